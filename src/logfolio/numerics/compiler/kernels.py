@@ -16,6 +16,7 @@ class Kernel(Source):
     Kernels allocate nothing: their callers own all arrays. That lets Numba leave out
     reference counting, which would cost more than a small step's arithmetic. One that
     `allocates` counts references and is never cached on disk, and so it is with its callers.
+    Two arrays that one loop uses may be the same or apart, but never overlap at an offset.
     `fastmath` names the liberties that LLVM may take with its arithmetic.
     """
 

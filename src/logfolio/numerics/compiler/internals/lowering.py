@@ -9,6 +9,7 @@ from llvmlite import ir as llvm  # type: ignore[import-untyped]
 from numba.core import ir, types
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler_machinery import register_pass
+from numba.core.ir_utils import get_definition, guard
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
@@ -20,13 +21,26 @@ _ARITHMETIC = {
 }  # fmt: skip
 
 
+class _Distinct(llvm.MDValue):  # type: ignore[misc]
+    """Metadata that LLVM does not merge with its equals."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, [], name=str(len(module.metadata)))
+
+    def descr(self, text: list[str]) -> None:
+        text.append("distinct ")
+        super().descr(text)
+
+
 class _Lower(Lower):
     """Numba copies an array's whole header to the stack each time that it reads a field."""
 
     def lower_inst(self: Any, statement: Any) -> None:
         super().lower_inst(statement)  # type: ignore[no-untyped-call]
         if isinstance(statement, ir.Jump) and statement.target in self._loop_heads:
-            self.builder.block.terminator.set_metadata("llvm.loop", self._loop_hints)
+            self.builder.block.terminator.set_metadata("llvm.loop", self._hints(statement.target))
 
     def lower_expr(self: Any, kind: Any, expr: Any) -> Any:
         if expr.op == "getattr" and expr.attr == "shape" and self._is_plain(expr.value):
@@ -51,13 +65,13 @@ class _Lower(Lower):
 
     def lower_getitem(self: Any, kind: Any, expr: Any, array: Any, index: Any, sig: Any) -> Any:
         if self._is_element(array, index):
-            return self.builder.load(self._address(array, index))
+            return self._grouped(self.builder.load(self._address(array, index)), index)
         return super().lower_getitem(kind, expr, array, index, sig)  # type: ignore[no-untyped-call]
 
     def lower_setitem(self: Any, array: Any, index: Any, value: Any, signature: Any) -> Any:
         if self._is_element(array, index):
             item = self._value(value, self.typeof(array.name).dtype)
-            return self.builder.store(item, self._address(array, index))
+            return self._grouped(self.builder.store(item, self._address(array, index)), index)
         return super().lower_setitem(array, index, value, signature)  # type: ignore[no-untyped-call]
 
     def lower_call(self: Any, kind: Any, call: Any) -> Any:
@@ -72,21 +86,43 @@ class _Lower(Lower):
     def decref(self, kind: Any, value: Any) -> None:
         pass
 
-    @cached_property
-    def _loop_hints(self: Any) -> Any:
+    def _hints(self: Any, head: int) -> Any:
         # Unrolling for unknown lengths doubles the code, and pays only at hundreds of turns.
         hints: list[list[Any]] = [["llvm.loop.unroll.runtime.disable"]]
+        hints.append(["llvm.loop.parallel_accesses", self._loop_heads[head]])
         if not self.context.fastmath and "+avx512f" in self.context.codegen().magic_tuple()[2]:
             # Four such vectors a turn outrun most rows, and help only to overlap parts of a sum.
             hints.append(["llvm.loop.interleave.count", llvm.IntType(32)(2)])
-        nodes = list(map(self.module.add_metadata, hints))
-        loop = llvm.MDValue(self.module, [], name=str(len(self.module.metadata)))
-        loop.operands = (loop, *nodes)
+        loop = _Distinct(self.module)
+        loop.operands = (loop, *map(self.module.add_metadata, hints))
         return loop
 
+    def _grouped(self: Any, access: Any, index: Any) -> Any:
+        """Tell LLVM if the last index is the counter of a loop over a range.
+
+        A loop that has only such accesses shares no number between two turns. LLVM would else
+        test whether the arrays lie close together, and then go one number at a time.
+        """
+        origin = self._origin(index)
+        if getattr(origin, "op", None) == "build_tuple":
+            origin = self._origin(origin.items[-1])
+        if getattr(origin, "op", None) == "pair_first":
+            turn = self._origin(origin.value)
+            if isinstance(self.typeof(turn.value.name), types.RangeIteratorType):
+                for head, group in self._loop_heads.items():
+                    if any(turn is other for other in self.blocks[head].find_exprs("iternext")):
+                        access.set_metadata("llvm.access.group", group)
+        return access
+
+    def _origin(self: Any, variable: Any) -> Any:
+        """The one expression that gives a variable its value, or None."""
+        return guard(get_definition, self.func_ir, variable)  # type: ignore[no-untyped-call]
+
     @cached_property
-    def _loop_heads(self: Any) -> set[int]:
-        return set(compute_cfg_from_blocks(self.blocks).loops())  # type: ignore[no-untyped-call]
+    def _loop_heads(self: Any) -> dict[int, Any]:
+        """Each with the group of the accesses that its counter indexes."""
+        heads = compute_cfg_from_blocks(self.blocks).loops()  # type: ignore[no-untyped-call]
+        return {head: _Distinct(self.module) for head in heads}
 
     def _is_plain(self: Any, variable: Any) -> bool:
         kind = self.typeof(variable.name)
