@@ -7,7 +7,8 @@ import math
 from functools import partial
 
 from logfolio.core.arrays import Array
-from logfolio.numerics.compiler.kernels import Kernel, kernel, vector_kernel
+from logfolio.numerics.compiler.kernels import Kernel, inline_kernel, kernel, vector_kernel
+from logfolio.numerics.compiler.lanes import LANES, in_each_lane, load, store
 
 
 @vector_kernel
@@ -156,6 +157,34 @@ def multiply(matrix: Array, a: Array, out: Array) -> None:
             sum_r += r[j] * a[j]
             sum_s += s[j] * a[j]
         out[first], out[second], out[third], out[fourth] = sum_p, sum_q, sum_r, sum_s
+
+
+@kernel
+def combine(factors: Array, matrix: Array, start: int, out: Array) -> None:
+    """out = factors' matrix, over as many columns from `start` on as `out` holds."""
+    for j in range(0, len(out), LANES):
+        even, odd = in_each_lane(0.0), in_each_lane(0.0)  # Two sums, so that neither waits.
+        for i in range(1, len(factors), 2):
+            even += factors[i - 1] * load(matrix, (i - 1, start + j))
+            odd += factors[i] * load(matrix, (i, start + j))
+        if len(factors) % 2:
+            even += factors[-1] * load(matrix, (len(factors) - 1, start + j))
+        store(even + odd, out, j)
+
+
+@inline_kernel
+def multiply_symmetric(matrix: Array, a: Array, out: Array) -> None:
+    """`multiply` for a symmetric matrix, which needs no sums across a vector."""
+    combine(a, matrix, 0, out)
+
+
+@kernel
+def add_product(matrix: Array, factor: float, left: Array, right: Array) -> None:
+    """matrix += factor left right'. It is quick where the matrix has rows of whole lanes."""
+    for j in range(0, len(right), LANES):
+        scaled = factor * load(right, j)
+        for i in range(len(left)):
+            store(load(matrix, (i, j)) + left[i] * scaled, matrix, (i, j))
 
 
 @kernel

@@ -15,7 +15,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import typeof_impl
 
-from logfolio.numerics.compiler import store
+from logfolio.numerics.compiler import lane_code, store
 from logfolio.numerics.compiler.source import Source, short_hash
 
 TESTED_VERSION = (0, 68)
@@ -138,4 +138,5 @@ class _Announcer(event.Listener):
         pass
 
 
+lane_code.register()
 event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
