@@ -85,6 +85,14 @@ def test_extreme_lam_against_high_precision(name, lam):
         assert_within_promise(w[t], exact_in_high_precision(x[:t], w[t], lam))
 
 
+@pytest.mark.parametrize("seed", range(30, 40))
+def test_twins_under_a_barrier_near_the_square_of_rounding(seed):
+    x = np.exp(np.random.default_rng(seed).normal(0, 0.3, (9, 3)))[:, [0, 1, 1, 2, 0]]
+    w = all_weights(run("lb-ftrl:lam=1e-30", x))
+    for t in (1, 2, 3, 9):
+        assert_within_promise(w[t], exact_in_high_precision(x[:t], w[t], 1e-30))
+
+
 @pytest.mark.parametrize("lam", [1e-15, 1e-20, 1e-100])
 def test_a_tiny_barrier_with_many_assets(lam):
     for size in range(2, 60):

@@ -18,7 +18,7 @@ from logfolio.numerics.dense import (
     dot,
     invert_on_simplex,
     largest,
-    multiply,
+    multiply_symmetric,
     position_of_largest,
     smallest,
 )
@@ -61,6 +61,7 @@ def new_barrier(size: int, lam: float, drift_limit: float = DRIFT_LIMIT) -> Barr
             removed=0.0,  # and on that taken away, both relative to it.
             floor=1.0,  # The Hessian is at least this times the one that was inverted.
             widest=0.0,  # The largest diagonal entry of `inverse`.
+            pivot=0,  # The place of a large weight, from whose gradient the others are measured.
             reach=0.0,  # How far, relatively, the last step may have moved any row's growth.
             drift_limit=drift_limit,
             capped=0,  # The solves that reached their iteration cap.
@@ -99,7 +100,8 @@ def note_curvature(b: Barrier, factor: float, a: Array) -> None:
 
 @kernel
 def _invert(b: Barrier, matrix: Array) -> None:
-    invert_on_simplex(matrix, b.stiffness, position_of_largest(b.point), b.inverse, b.factor)
+    b.scalars.pivot = position_of_largest(b.point)
+    invert_on_simplex(matrix, b.stiffness, b.scalars.pivot, b.inverse, b.factor)
     b.scalars.widest = 0.0
     for i in range(len(b.point)):
         b.scalars.widest = max(b.scalars.widest, b.inverse[i, i])
@@ -108,13 +110,13 @@ def _invert(b: Barrier, matrix: Array) -> None:
 @kernel
 def newton_step(b: Barrier, gradient: Array, lam: Array) -> float:
     """Set `b.step` from the quadratic's gradient, and return the Newton decrement."""
-    downhill = b.scratch[DOWNHILL]
+    downhill, pivot = b.scratch[DOWNHILL], b.scalars.pivot
+    # A constant does nothing on the simplex but cost digits. This one leaves exact zeros
+    # for the pivot's twins, between which a tiny barrier makes the inverse huge.
+    push, pull = lam[pivot] / b.point[pivot], gradient[pivot]
     for i in range(len(downhill)):
-        downhill[i] = lam[i] / b.point[i] - gradient[i]
-    level = dot(downhill, b.point)  # A constant does nothing on the simplex but cost digits.
-    for i in range(len(downhill)):
-        downhill[i] -= level
-    multiply(b.inverse, downhill, b.step)
+        downhill[i] = (lam[i] / b.point[i] - push) - (gradient[i] - pull)
+    multiply_symmetric(b.inverse, downhill, b.step)
     return math.sqrt(max(dot(downhill, b.step), 0.0))
 
 
@@ -149,7 +151,7 @@ def minimise(b: Barrier, matrix: Array, gradient: Array) -> None:
         take_step(b, matrix, gradient)
         for i in range(len(before)):
             before[i] = b.point[i] - before[i]
-        multiply(matrix, before, change)
+        multiply_symmetric(matrix, before, change)
         add_scaled(gradient, 1.0, change)
         if done:
             return
@@ -183,7 +185,7 @@ def _follow_path(b: Barrier, matrix: Array, start_gradient: Array) -> None:
         for i in range(len(w)):
             b.stiffness[i] *= (1.0 + length * target[i]) / (1.0 + length * step[i] / w[i])
         add_scaled(w, length, step)
-        multiply(matrix, step, change)
+        multiply_symmetric(matrix, step, change)
         add_scaled(gradient, length, change)
         if arrived:
             break

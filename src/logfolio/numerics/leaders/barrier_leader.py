@@ -8,7 +8,13 @@ import math
 
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel, vector_kernel
-from logfolio.numerics.dense import add_scaled, dot, largest, multiply
+from logfolio.numerics.dense import (
+    add_scaled,
+    dot,
+    largest,
+    multiply_symmetric,
+    position_of_largest,
+)
 from logfolio.numerics.leaders.barrier import (
     CORRECTION,
     DIRECTION,
@@ -69,7 +75,7 @@ def follow(h: History, b: Barrier, g: Array, tol: float) -> tuple[float, float, 
         bent = dot(direction, h.gradient) - pull + at_most / (1.0 + at_most)
         is_clear = is_clear and h.scalars.spent + h.scalars.work == passes
         if not (is_clear and 0.0 <= bent <= 0.03 * at_most):
-            multiply(h.second, direction, b.step)
+            multiply_symmetric(h.second, direction, b.step)
             bent = max(dot(direction, b.step) - at_most * at_most, 0.0)
         square = at_most * at_most / (at_most + bent)
     return math.sqrt(square / (1.0 + square)), math.sqrt(at_most / (1.0 + at_most)), distance
@@ -81,7 +87,7 @@ def replace_last_row(h: History, b: Barrier, g: Array) -> None:
     if h.scalars.count:
         drop_last_row(h)
         a, solved = h.scratch[NEWEST], b.step
-        multiply(b.inverse, a, solved)
+        multiply_symmetric(b.inverse, a, solved)
         b.scalars.removed += dot(a, solved)
     _append(h, b, g)
     note_curvature(b, 1.0, h.scratch[NEWEST])
@@ -129,13 +135,13 @@ def _predict(h: History, b: Barrier, g: Array) -> tuple[float, float]:
     growth = dot(w, g)
     for i in range(size):
         a[i] = (g[i] - growth) / growth
-    multiply(b.inverse, a, u)
-    multiply(h.second, u, rest)
+    multiply_symmetric(b.inverse, a, u)
+    multiply_symmetric(h.second, u, rest)
     for i in range(size):
         rest[i] = a[i] - rest[i] - b.lam[i] / w[i] * (u[i] / w[i])
     if h.scalars.cubic:
         add_bend(h, 2.0, u, rest)
-    multiply(b.inverse, rest, fix)
+    multiply_symmetric(b.inverse, rest, fix)
     rough, refinement = dot(a, u), dot(rest, fix)
     known = rough + dot(rest, u)
     square = max(known + refinement, 0.0)
@@ -161,8 +167,10 @@ def allowed_norm(tol: float, widest: float, lam: float) -> float:
 def settle(h: History, b: Barrier, tol: float) -> float:
     """Move `b.point` to the leader, and return a bound on the distance left."""
     w, lam, error = b.point, b.lam[0], math.inf
+    is_exact = False
     for _ in range(MOST_STEPS):
-        missed, rows = evaluate(h, w), _weight_of_rows(h, b)
+        missed, rows = 0.0 if is_exact else evaluate(h, w), _weight_of_rows(h, b)
+        is_exact = False
         share = rows / (1.0 + rows)
         if missed < math.inf:
             missed *= (1.0 + h.scalars.swing) * math.sqrt(share)  # B3
@@ -179,6 +187,8 @@ def settle(h: History, b: Barrier, tol: float) -> float:
         # A cheap pass leaves the Hessian as it is, and the local norms need a good one.
         if renew(h, w, b.lam, missed < math.inf and share * hessian_error(h) > 0.01):
             b.scalars.added = math.inf
+        else:
+            is_exact = True
     else:
         b.scalars.capped += 1
     normalise(w)
@@ -192,7 +202,10 @@ def _step(h: History, b: Barrier, rows: float) -> tuple[float, float, float]:
     swing, lam = h.scalars.swing, b.lam[0]
     if rows <= CALM:
         low, high = 1.0, 1.0 + rows / (1.0 - swing) ** 2
-        length, widest = _barrier_step(b, h.gradient), largest(b.point) ** 2 / lam
+        top = largest(b.point)
+        if b.point[b.scalars.pivot] < 0.5 * top:
+            b.scalars.pivot = position_of_largest(b.point)
+        length, widest = _barrier_step(b, h.gradient), top * top / lam
     else:
         keep_inverse_fresh(b, h.second)
         low = b.scalars.floor / (1.0 + swing) ** 2
@@ -210,12 +223,14 @@ def _step(h: History, b: Barrier, rows: float) -> tuple[float, float, float]:
 def _barrier_step(b: Barrier, gradient: Array) -> float:
     """`newton_step` with the barrier's Hessian in place of the whole."""
     w, step, lam, mass, level, square = b.point, b.step, b.lam[0], 0.0, 0.0, 0.0
+    pull = gradient[b.scalars.pivot]
     for i in range(len(w)):
+        step[i] = gradient[i] - pull
         mass += w[i] * w[i]
-        level += w[i] * (lam - w[i] * gradient[i])
+        level += w[i] * (lam - w[i] * step[i])
     level /= mass
     for i in range(len(w)):
-        move = 1.0 - w[i] * (gradient[i] + level) * (1.0 / lam)
+        move = 1.0 - w[i] * (step[i] + level) * (1.0 / lam)
         step[i] = w[i] * move
         square += move * move
     return math.sqrt(lam * square)
