@@ -195,11 +195,11 @@ def resume(leader: BarrierLeader, w: Array) -> BarrierLeader:
     room = len(leader.local_norms)
     if sums["periods"] + bool(leader.optimistic) < room:
         return leader
-    wide, narrow = leader.wide, leader.narrow
+    wide, narrow, local_norms = leader.wide, leader.narrow, doubled(leader.local_norms)
     return leader._replace(
-        wide=wide and with_room(wide, 2 * room + 1, len(wide.slots)),
+        wide=wide and with_room(wide, len(local_norms), len(wide.slots)),
         narrow=narrow and narrow._replace(history=with_more_room(narrow.history)),
-        local_norms=doubled(leader.local_norms),
+        local_norms=local_norms,
     )
 
 

@@ -4,7 +4,7 @@ Fix an anchor w0. With a_s = x_s / (w0.x_s) - 1 and z_s = a_s.(w - w0), the loss
 is -ln(1 + z_s) plus a constant, and its gradient is -a_s / (1 + z_s). Running sums of
 a a', and for long histories of a a a, give the first terms of that series. The
 gradient is known exactly at one point, `checked`, and the sums carry it from there to w.
-What they miss is sum_s c_s a_s, and `evaluate` bounds the length of c (H1 to H5 are in
+What they miss is sum_s c_s a_s, and `evaluate` bounds the length of c (H1 to H6 are in
 docs/numerics.md).
 
 When that bound is too large, `renew` makes one pass over the rows: a cheap one that
@@ -18,29 +18,28 @@ import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel, vector_kernel
+from logfolio.numerics.compiler.lanes import LANES, in_each_lane, lane_zeros, load, store
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import (
-    add_outer,
+    add_product,
     add_scaled,
     clear,
+    combine,
     copy,
     dot,
     fill,
     largest,
-    multiply,
+    multiply_symmetric,
     position_of_largest,
     scale,
-    smallest,
-    squared_distance,
-    squared_spread,
-    subtract,
+    total,
 )
-from logfolio.numerics.leaders.lines import doubled, growths, new_rows, revive
+from logfolio.numerics.leaders.exact_gradient import Sweep, exact_gradient, new_sweep
+from logfolio.numerics.leaders.lines import doubled, new_rows, revive
 from logfolio.numerics.leaders.tiles import (
-    add_gradient,
     add_higher_moments,
     add_moments,
-    measure_rows,
+    fill_tile,
     mirror,
     mirror_cube,
 )
@@ -56,7 +55,6 @@ MOST_ASSETS_FOR_CUBIC = 64
 # The rows of `History.scratch`. The first holds the newest a from `append` until `evaluate`.
 NEWEST = MOVE = 0
 OFFSET = 1
-EXACT = PRODUCTS = 2
 
 
 class History(NamedTuple):
@@ -69,12 +67,15 @@ class History(NamedTuple):
     gradient: Array
     """The gradient at the point last evaluated."""
     second: Array
+    """Its rows, like those of `third` and `heavy`, end in zeros up to whole lanes."""
     third: Array
     bend: Array
     """The third moments applied to w - w0 at that point: the Hessian is second - 2 bend."""
     heavy: Array
     """The sum of |a|^4 a a', kept with the third moments, whose error it bounds."""
     scratch: Array
+    sweep: Sweep
+    products: Array
     tile: Array
     scalars: Scalars
 
@@ -87,20 +88,23 @@ def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> H
         checked=np.full(size, 1 / size),
         slope=np.zeros(size),
         gradient=np.zeros(size),
-        second=np.zeros((size, size)),
-        third=np.zeros((depth, size * size)),
-        bend=np.zeros(size * size if depth else 0),
-        heavy=np.zeros((depth, depth)),
-        scratch=np.zeros((3, size)),
-        tile=np.zeros((size + 2, TILE + 8)),
+        second=lane_zeros(size, size),
+        third=lane_zeros(depth, size * size),
+        bend=lane_zeros(depth * depth),
+        heavy=lane_zeros(depth, depth),
+        scratch=np.zeros((2, size)),
+        sweep=new_sweep(size),
+        products=np.zeros(size + 1),
+        tile=lane_zeros(size + 2, TILE + LANES),
         scalars=scalars(
             count=0,
             cubic=False,
-            longest=0.0,  # The largest |a|, and the sums of |a|^2, |a|^4 and |a|^6,
+            longest=0.0,  # The largest |a|, and the sums of |a|^2 and |a|^4,
             squares=0.0,  # each with a's mean taken out.
             fourths=0.0,
-            sixths=0.0,
-            checked_swing=0.0,  # The largest |z| at `checked`.
+            checked_distance=0.0,  # From the anchor to `checked`,
+            checked_swing=0.0,  # the largest |z| there,
+            checked_sixths=0.0,  # and at least the sum of z^6.
             swing=0.0,  # A bound on it at the point last evaluated.
             spent=0.0,  # Operations per row in cheap passes since the anchor moved.
             anchored_at=0,  # The count of rows then.
@@ -155,27 +159,30 @@ def append(h: History, x: Array, w: Array) -> None:
     If it all but ruins the anchor, `w` is moved to a point that survives it. Otherwise
     the row's a is left in `h.scratch[NEWEST]`.
     """
-    size, count = len(x), h.scalars.count
+    sums, size, count = h.scalars, len(x), h.scalars.count
     for i in range(size):
         h.rows[i, count] = x[i]
     h.scalars.count += 1
-    base, checked = dot(h.anchor, x), dot(h.checked, x)
+    base, checked, mass = _growths(h.anchor, h.checked, x)
     # At any optimum, each row's growth is at least its largest entry over this count.
     share = 1.0 / (count + size + 1)
-    if min(base, checked) < 0.1 * share * largest(x):
+    least = 10.0 * min(base, checked) / share
+    if least < mass and least < largest(x):
         scale(w, 1.0 - share)
         w[position_of_largest(x)] += share
         rebuild(h, w)
         return
     h.rows[size, count] = base
     a, z = h.scratch[NEWEST], checked / base - 1.0
-    for i in range(size):
-        a[i] = (x[i] - base) / base
+    square = _relate(x, base, a)
     _add_row(h, a, z, 1.0)
-    square = squared_spread(a)
-    _count_length(h.scalars, square)
+    if square > sums.longest * sums.longest:
+        sums.longest = math.sqrt(square)
+    sums.squares += square
+    sums.fourths += square * square
     if h.scalars.cubic:
-        add_outer(h.heavy, square * square, a)
+        add_product(h.heavy, square * square, a, a)
+        h.scalars.checked_sixths += (z**3) ** 2
     h.scalars.checked_swing = max(h.scalars.checked_swing, abs(z))
 
 
@@ -193,39 +200,61 @@ def drop_last_row(h: History) -> None:
 @inline_kernel
 def _add_row(h: History, a: Array, z: float, sign: float) -> None:
     size = len(a)
-    add_outer(h.second, sign, a)
+    add_product(h.second, sign, a, a)
     add_scaled(h.slope, sign * ((z * z if h.scalars.cubic else 0.0) - 1.0 / (1.0 + z)), a)
     if h.scalars.cubic:
         for i in range(size):
-            for j in range(size):
-                h.bend[i * size + j] = a[i] * a[j]
-        for i in range(size):
-            add_scaled(h.third[i], sign * a[i], h.bend)
+            for j in range(0, size, LANES):  # The next line overwrites the zeros after this one.
+                store(a[i] * load(a, j), h.bend, i * size + j)
+        add_product(h.third, sign, a, h.bend)
 
 
-@kernel
-def _count_length(sums: Scalars, square: float) -> None:
-    if square > sums.longest * sums.longest:
-        sums.longest = math.sqrt(square)
-    sums.squares += square
-    sums.fourths += square * square
-    sums.sixths += square * square * square
+@vector_kernel
+def _growths(anchor: Array, checked: Array, x: Array) -> tuple[float, float, float]:
+    at_anchor = at_checked = mass = 0.0
+    for i in range(len(x)):
+        at_anchor += anchor[i] * x[i]
+        at_checked += checked[i] * x[i]
+        mass += x[i]
+    return at_anchor, at_checked, mass
+
+
+@vector_kernel
+def _relate(x: Array, base: float, a: Array) -> float:
+    """Set a, and return its squared length with the mean taken out."""
+    reciprocal, mass, square = 1.0 / base, 0.0, 0.0
+    for i in range(len(x)):
+        value = a[i] = (x[i] - base) * reciprocal
+        mass += value
+        square += value * value
+    return max(square - mass * mass / len(x), 0.0)
+
+
+@vector_kernel
+def _distances(
+    w: Array, checked: Array, anchor: Array, move: Array, offset: Array
+) -> tuple[float, float]:
+    moved = far = 0.0
+    for i in range(len(w)):
+        p, q = w[i] - checked[i], w[i] - anchor[i]
+        move[i], offset[i] = p, q
+        moved += p * p
+        far += q * q
+    return math.sqrt(moved), math.sqrt(far)
 
 
 @inline_kernel
 def evaluate(h: History, w: Array) -> float:
     """Set the gradient and the swing at `w`, and return a bound on the length of c."""
     sums, move, offset = h.scalars, h.scratch[MOVE], h.scratch[OFFSET]
-    subtract(w, h.checked, move)
-    subtract(w, h.anchor, offset)
-    multiply(h.second, move, h.gradient)
+    moved, far = _distances(w, h.checked, h.anchor, move, offset)
+    multiply_symmetric(h.second, move, h.gradient)
     moved_z = math.sqrt(max(dot(move, h.gradient), 0.0))
     add_scaled(h.gradient, 1.0, h.slope)
     if sums.cubic:
-        growths(h.third, offset, 0, h.bend)
+        combine(offset, h.third, 0, h.bend)
         add_bend(h, -1.0, offset, h.gradient)
-    moved, far = math.sqrt(dot(move, move)), math.sqrt(dot(offset, offset))
-    was_far, was = math.sqrt(squared_distance(h.checked, h.anchor)), sums.checked_swing
+    was_far, was = sums.checked_distance, sums.checked_swing
     now = min(sums.longest * far, was + min(sums.longest * moved, moved_z))  # H2
     sums.swing = max(now, was)
     if sums.swing > TRUSTED_SWING:
@@ -233,21 +262,28 @@ def evaluate(h: History, w: Array) -> float:
     # H3 goes by the largest z. H4 goes row by row, and so one wild day does not spoil it.
     if sums.cubic:
         by_largest = (now * now + now * was + was * was) * moved_z
-        multiply(h.heavy, move, offset)
+        multiply_symmetric(h.heavy, move, offset)
         weighted = math.sqrt(max(dot(move, offset), 0.0))
         by_rows = (far * far + far * was_far + was_far * was_far) * weighted
+        cubed = moved * moved * weighted
+        if cubed > 0.0:
+            ratio = math.pow(sums.checked_sixths / cubed / cubed, 1.0 / 6.0)
+            by_rows = min(by_rows, (3.0 * ratio * (ratio + 1.0) + 1.0) * cubed)  # H6
     else:
         by_largest = (now + was) * moved_z
         by_rows = (far + was_far) * math.sqrt(sums.fourths) * moved
     return float(min(by_largest, by_rows) * (1.0 + min(now, was)) / ((1.0 - now) * (1.0 - was)))
 
 
-@vector_kernel
+@kernel
 def add_bend(h: History, factor: float, u: Array, target: Array) -> None:
     """target += factor bend u."""
     size = len(u)
-    for i in range(size):
-        target[i] += factor * dot(u, h.bend[i * size :])
+    for j in range(0, size, LANES):
+        product = in_each_lane(0.0)
+        for i in range(size):
+            product += u[i] * load(h.bend, i * size + j)
+        store(load(target, j) + factor * product, target, j)
 
 
 @kernel
@@ -291,53 +327,23 @@ def renew(h: History, w: Array, wanted: Array, in_full: bool) -> bool:
 @kernel
 def check(h: History, w: Array, wanted: Array) -> float:
     """Move `checked` to `w`, just evaluated, in a cheap pass. Returns the least z there."""
-    size = len(w)
-    exact = h.scratch[EXACT]
-    fill(exact, 0.0)
-    low = high = 1.0
-    for start in range(0, h.scalars.count, TILE):
-        width = min(TILE, h.scalars.count - start)
-        reciprocal, ratio, base = h.tile[0, :width], h.tile[1, :width], h.rows[size, start:]
-        growths(h.rows, w, start, reciprocal)
-        beyond = 0
-        for s in range(width):
-            reciprocal[s] = 1.0 / reciprocal[s]
-            ratio[s] = base[s] * reciprocal[s]
-            beyond += (ratio[s] < low) | (ratio[s] > high)
-        if beyond:
-            low, high = min(low, smallest(ratio)), max(high, largest(ratio))
-        add_gradient(h.rows, start, reciprocal, wanted, exact)
-    for i in range(len(wanted)):
-        if wanted[i] != 0.0:
-            h.gradient[i] = exact[i]
+    sums, offset = h.scalars, h.scratch[OFFSET]
+    least, most, sums.checked_sixths = exact_gradient(
+        h.sweep, h.rows, sums.count, w, wanted, h.gradient
+    )
+    sums.swing = sums.checked_swing = max(most, -least)
+    sums.checked_distance = _distances(w, h.checked, h.anchor, h.scratch[MOVE], offset)[1]
     copy(h.gradient, h.slope)
-    if h.scalars.cubic:
-        offset = h.scratch[OFFSET]
-        subtract(w, h.anchor, offset)
+    if sums.cubic:
         add_bend(h, 1.0, offset, h.slope)
     copy(w, h.checked)
-    h.scalars.checked_swing = max(1.0 / low - 1.0, 1.0 - 1.0 / high)
-    return 1.0 / high - 1.0
-
-
-@kernel
-def load_tile(h: History, start: int) -> int:
-    """Put the a of the periods from `start` on into `h.tile`, and return how many."""
-    size, width = len(h.anchor), min(TILE, h.scalars.count - start)
-    base, reciprocal = h.rows[size, start:], h.tile[size]
-    for s in range(width):
-        reciprocal[s] = 1.0 / base[s]
-    for i in range(size):
-        a, x = h.tile[i], h.rows[i, start:]
-        for s in range(width):
-            a[s] = (x[s] - base[s]) * reciprocal[s]
-    return int(width)
+    return least
 
 
 @kernel
 def rebuild(h: History, w: Array) -> None:
     """Anchor at `w` and compute every sum afresh."""
-    size, sums, products = len(w), h.scalars, h.scratch[PRODUCTS]
+    size, sums = len(w), h.scalars
     copy(w, h.anchor)
     copy(w, h.checked)
     fill(h.slope, 0.0)
@@ -345,19 +351,21 @@ def rebuild(h: History, w: Array) -> None:
     if sums.cubic:
         clear(h.third)
         clear(h.heavy)
-    sums.longest = sums.squares = sums.fourths = sums.sixths = 0.0
-    sums.checked_swing = sums.swing = sums.spent = 0.0
+    sums.longest = sums.squares = sums.fourths = 0.0
+    sums.checked_distance = sums.checked_swing = sums.checked_sixths = 0.0
+    sums.swing = sums.spent = 0.0
     sums.anchored_at = sums.count
     sums.anchors += 1
     for start in range(0, sums.count, TILE):
-        growths(h.rows, w, start, h.rows[size, start : min(start + TILE, sums.count)])
-        width = load_tile(h, start)
-        measure_rows(h.tile, width)
-        for s in range(width):
-            _count_length(sums, h.tile[size + 1, s])
-        add_moments(h.tile, width, h.slope, h.second, products)
+        width = min(TILE, sums.count - start)
+        fill_tile(h.tile, h.rows, start, w, h.rows[size, start : start + width])
+        squares = h.tile[size + 1, :width]
+        sums.longest = max(sums.longest, math.sqrt(largest(squares)))
+        sums.squares += total(squares)
+        sums.fourths += dot(squares, squares)
+        add_moments(h.tile, width, h.slope, h.second, h.products)
         if sums.cubic:
-            add_higher_moments(h.tile, width, h.third, h.heavy, products)
+            add_higher_moments(h.tile, width, h.third, h.heavy, h.products)
     mirror(h.second)
     if sums.cubic:
         mirror(h.heavy)

@@ -17,17 +17,19 @@ from logfolio.numerics.dense import (
     add_outer,
     add_scaled,
     clear,
+    combine,
     copy,
     dot,
     fill,
     invert_on_simplex,
     largest,
     multiply,
+    multiply_symmetric,
     position_of_largest,
     subtract,
 )
-from logfolio.numerics.leaders.history import TILE, TRUSTED_SWING, History, evaluate, load_tile
-from logfolio.numerics.leaders.lines import growths
+from logfolio.numerics.leaders.history import TILE, TRUSTED_SWING, History, evaluate
+from logfolio.numerics.leaders.tiles import fill_tile
 
 SLIGHT_CURVATURE = 0.05
 """Tuning: steps may ignore the rows' volumetric curvature, up to this share of the Hessian."""
@@ -116,7 +118,7 @@ def from_moments(v: Leverages, h: History, w: Array) -> float:
     if moved > TRUSTED_SWING or loss == math.inf:
         return math.inf
     for i in range(size):
-        copy(h.second[i], v.hessian[i])
+        copy(h.second[i, :size], v.hessian[i])
         add_scaled(v.hessian[i], -2.0, h.bend[i * size :])
     swing = min(h.scalars.swing, moved)
     share = min(_invert(v, v.hessian, w), 1.0) / (1.0 - 2.0 * swing)
@@ -131,7 +133,7 @@ def from_moments(v: Leverages, h: History, w: Array) -> float:
     copy(h.gradient, v.gradient)
     add_scaled(v.gradient, -sums.mu, v.product)
     subtract(w, h.anchor, v.offset)
-    multiply(v.fourth, v.offset, v.product)
+    multiply_symmetric(v.fourth, v.offset, v.product)
     add_scaled(v.gradient, 3.0 * sums.mu, v.product)
 
     travel = max(dot(v.offset, v.product), 0.0)  # Z
@@ -146,7 +148,7 @@ def from_moments(v: Leverages, h: History, w: Array) -> float:
 
 @inline_kernel
 def add_fourth_moment(v: Leverages, a: Array) -> None:
-    multiply(v.anchor_inverse, a, v.product)
+    multiply_symmetric(v.anchor_inverse, a, v.product)
     leverage = dot(a, v.product)
     add_outer(v.fourth, leverage, a)
     v.scalars.most = max(v.scalars.most, leverage)
@@ -161,7 +163,7 @@ def _sum_fourth_moments(v: Leverages, h: History) -> None:
     for i in range(len(v.inverse)):
         copy(v.inverse[i], v.anchor_inverse[i])
     for start in range(0, stop, TILE):
-        leverage = v.by_row[: load_tile(h, start)]
+        leverage = v.by_row[: _load(h.tile, h.rows, start, stop, h.anchor)]
         _leverages(h.tile, v.inverse, leverage)
         _add_squares(v.fourth, h.tile, leverage, v.product)
         sums.most = max(sums.most, largest(leverage))
@@ -186,14 +188,7 @@ def _invert(v: Leverages, hessian: Array, w: Array) -> float:
 def _load(tile: Array, rows: Array, start: int, stop: int, w: Array) -> int:
     """Fill the tile with the a at `w` of the rows from `start` on, and return how many."""
     width = min(TILE, stop - start)
-    growth, reciprocal = tile[-2, :width], tile[-1, :width]
-    growths(rows, w, start, growth)
-    for s in range(width):
-        reciprocal[s] = 1.0 / growth[s]
-    for i in range(len(w)):
-        a, x = tile[i], rows[i, start:]
-        for s in range(width):
-            a[s] = (x[s] - growth[s]) * reciprocal[s]
+    fill_tile(tile, rows, start, w, tile[-2, :width])
     return width
 
 
@@ -216,7 +211,7 @@ def _leverages(tile: Array, inverse: Array, out: Array) -> None:
     below = tile[-1, : len(out)]
     fill(out, 0.0)
     for i in range(len(inverse)):
-        growths(tile, inverse[i, :i], 0, below)
+        combine(inverse[i, :i], tile, 0, below)
         a, diagonal = tile[i], inverse[i, i]
         for s in range(len(out)):
             out[s] += a[s] * (diagonal * a[s] + 2.0 * below[s])

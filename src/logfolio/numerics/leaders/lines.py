@@ -1,21 +1,20 @@
 """Past rows kept as a line for each asset, so that a pass over the periods runs along memory."""
 
-import numpy as np
-
 from logfolio.core.arrays import Array
-from logfolio.numerics.compiler.kernels import vector_kernel
-from logfolio.numerics.dense import fill
-from logfolio.numerics.leaders.tiles import next_four
+from logfolio.numerics.compiler.lanes import LANES, lane_zeros
+
+PIECE = 2 * LANES
+"""The periods that a pass takes at once."""
 
 
 def new_rows(lines: int, horizon: int | None) -> Array:
-    """Room for the horizon and a period more. An odd length avoids cache conflicts."""
-    return np.zeros((lines, ((horizon or 64) + 1) | 1))
+    """Room for the horizon and a period more. An odd number of pieces avoids cache conflicts."""
+    return lane_zeros(lines, PIECE * ((horizon or 64) // PIECE + 1 | 1))
 
 
 def doubled(rows: Array) -> Array:
     """The same lines with room for twice the periods."""
-    wider = np.zeros((*rows.shape[:-1], 2 * rows.shape[-1] + 1), rows.dtype)
+    wider = lane_zeros(*rows.shape[:-1], 2 * rows.shape[-1] + PIECE)
     wider[..., : rows.shape[-1]] = rows
     return wider
 
@@ -30,16 +29,3 @@ def revive(rows: Array) -> None:
     rows[:, tops == 0.0] = 1.0
     faint = (tops > 0.0) & (tops < 1e-50)
     rows[:, faint] = rows[:, faint] / tops[faint] * 1e-50
-
-
-@vector_kernel
-def growths(rows: Array, w: Array, start: int, out: Array) -> None:
-    """w.x for the periods from `start` on, as many as `out` holds."""
-    fill(out, 0.0)
-    i, j, k, m = next_four(w, 0)
-    while i < len(w):
-        p, q, r, s = rows[i, start:], rows[j, start:], rows[k, start:], rows[m, start:]
-        wp, wq, wr, ws = w[i], w[j] * (j > i), w[k] * (k > j), w[m] * (m > k)
-        for t in range(len(out)):
-            out[t] += wp * p[t] + wq * q[t] + wr * r[t] + ws * s[t]
-        i, j, k, m = next_four(w, m + 1)

@@ -12,7 +12,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.dense import add_scaled, copy, dot, multiply
+from logfolio.numerics.dense import add_scaled, copy, dot, multiply_symmetric
 from logfolio.numerics.leaders.barrier import (
     DOWNHILL,
     Barrier,
@@ -93,14 +93,14 @@ def _predict(v: Leverages, b: Barrier, second: Array, g: Array) -> None:
     lam, mu, growth = v.scalars.lam, v.scalars.mu, dot(w, g)
     for i in range(len(w)):
         a[i] = g[i] / growth - 1.0
-    multiply(v.inverse, a, image)
+    multiply_symmetric(v.inverse, a, image)
     square = dot(a, image)
     for i in range(len(w)):
         lost = lam * (image[i] / w[i]) ** 2 / (1.0 + square)
         pull[i] = a[i] * (1.0 + mu * square / (1.0 + square)) - mu * lost / w[i]
     keep_inverse_fresh(b, second)
     b.scalars.added += square * (1.0 + 2.0 * mu * square)
-    multiply(b.inverse, pull, b.step)
+    multiply_symmetric(b.inverse, pull, b.step)
     if square < 0.01 and step_is_within(b, 0.1):
         add_scaled(w, 1.0 / (1.0 + square), b.step)
 
@@ -120,7 +120,7 @@ def _settle(narrow: Narrow, sums: Scalars, played: Array, may_anchor: bool) -> N
             b.lam[i] = sums.lam + sums.mu * leverage * (3.0 - 2.0 * leverage)
         keep_inverse_fresh(b, h.second)
         newton_step(b, v.gradient, narrow.coefficients)
-        multiply(v.inverse, downhill, v.product)
+        multiply_symmetric(v.inverse, downhill, v.product)
         unsolved = math.sqrt(abs(dot(downhill, v.product)))
         widest = v.scalars.widest / (1.0 - RELATIVE_ERROR)
         strictness = max(widest / sums.tol, v.scalars.reach / RELATIVE_ERROR)  # V5

@@ -162,10 +162,11 @@ def resume(leader: LimitedLeader) -> LimitedLeader:
     room, narrow = len(leader.local_norms), leader.narrow
     if leader.scalars["periods"] < room:
         return leader
+    local_norms = doubled(leader.local_norms)
     return leader._replace(
-        wide=leader.wide and with_room(leader.wide, 2 * room + 1, len(leader.wide.slots)),
+        wide=leader.wide and with_room(leader.wide, len(local_norms), len(leader.wide.slots)),
         narrow=narrow and narrow._replace(history=with_more_room(narrow.history)),
-        local_norms=doubled(leader.local_norms),
+        local_norms=local_norms,
     )
 
 

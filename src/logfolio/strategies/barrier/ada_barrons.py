@@ -20,6 +20,7 @@ from logfolio.numerics.dense import (
     add_rows,
     add_scaled,
     clear,
+    combine,
     copy,
     dot,
     fill,
@@ -41,7 +42,6 @@ from logfolio.numerics.leaders.history import (
     stored_rows,
     with_more_room,
 )
-from logfolio.numerics.leaders.lines import growths
 from logfolio.numerics.leaders.qp import ActiveSet, new_active_set, solve_qp
 from logfolio.numerics.simplex import TIE, reward
 
@@ -109,7 +109,7 @@ def _visit_rows(state: State) -> None:
     sums.worst = 0.0
     for start in range(0, h.scalars.count, TILE):
         growth = h.tile[0, : min(TILE, h.scalars.count - start)]
-        growths(h.rows, u, start, growth)
+        combine(u, h.rows, start, growth)
         sums.worst = max(sums.worst, largest(growth) - 1.0, 1.0 - smallest(growth))
 
 

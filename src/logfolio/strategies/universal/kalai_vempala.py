@@ -18,8 +18,8 @@ from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import About
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.dense import add_scaled, dot, fill
-from logfolio.numerics.leaders.lines import doubled, growths, new_rows
+from logfolio.numerics.dense import add_scaled, combine, dot, fill
+from logfolio.numerics.leaders.lines import doubled, new_rows
 from logfolio.numerics.simplex import normalise
 
 MOST_WORK_AT_ONCE = 1e8
@@ -66,7 +66,7 @@ def _walk(state: State, start: int, stop: int, w: Array) -> None:
     for _ in range(start, stop):
         if taken == 0:
             fill(v, 1.0 / len(v))
-            growths(rows, v, 0, growth)
+            combine(v, rows, 0, growth)
         choice = int(2 * last * _uniform(sums))
         i, amount = choice // 2, sums.delta if choice % 2 else -sums.delta
         if last and min(v[i] + amount, v[last] - amount) >= sums.delta0:
