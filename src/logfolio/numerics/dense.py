@@ -10,6 +10,9 @@ from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import Kernel, inline_kernel, kernel, vector_kernel
 from logfolio.numerics.compiler.lanes import LANES, in_each_lane, load, store
 
+MOST_ROWS_IN_LANES = 128
+"""Lanes go down a matrix's columns, which is slow once it has outgrown the cache."""
+
 
 @vector_kernel
 def dot(a: Array, b: Array) -> float:
@@ -175,12 +178,20 @@ def combine(factors: Array, matrix: Array, start: int, out: Array) -> None:
 @inline_kernel
 def multiply_symmetric(matrix: Array, a: Array, out: Array) -> None:
     """`multiply` for a symmetric matrix, which needs no sums across a vector."""
-    combine(a, matrix, 0, out)
+    if len(a) > MOST_ROWS_IN_LANES:
+        fill(out, 0.0)
+        add_rows(out, a, matrix)
+    else:
+        combine(a, matrix, 0, out)
 
 
 @kernel
 def add_product(matrix: Array, factor: float, left: Array, right: Array) -> None:
     """matrix += factor left right'. It is quick where the matrix has rows of whole lanes."""
+    if len(left) > MOST_ROWS_IN_LANES:
+        for i in range(len(left)):
+            add_scaled(matrix[i, : len(right)], factor * left[i], right)
+        return
     for j in range(0, len(right), LANES):
         scaled = factor * load(right, j)
         for i in range(len(left)):
