@@ -15,12 +15,11 @@ from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel
-from logfolio.numerics.dense import add_scaled
 from logfolio.numerics.limited.entropy import Tilting, new_tilting, tilt_within
 from logfolio.numerics.limited.shape import most_even
 from logfolio.numerics.simplex import excess, reward
 from logfolio.strategies.gradient.least import LEAST, Allowed, allowed
-from logfolio.strategies.gradient.scores import NEWCOMER, carry_scores, weigh
+from logfolio.strategies.gradient.scores import NEWCOMER, add_and_weigh, carry_scores
 
 
 class State(NamedTuple):
@@ -35,9 +34,8 @@ class State(NamedTuple):
 def _step(state: State, now: Now, w: Array) -> None:
     t, x = now.period, now.relatives
     reward(x, w, state.gain)
-    add_scaled(state.scores, 1.0, state.gain)
     rate = state.rate / math.sqrt(t + 1) if state.anytime else state.rate
-    weigh(state.scores, state.neutral, rate, w)
+    add_and_weigh(state.scores, state.neutral, state.gain, rate, w)
 
 
 @dataclass(frozen=True)
