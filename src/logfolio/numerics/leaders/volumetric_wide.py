@@ -15,7 +15,7 @@ from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import copy, dot, fill, largest
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR
 from logfolio.numerics.leaders.history import MOST_ASSETS_FOR_CUBIC
-from logfolio.numerics.leaders.wide import Wide, add_row
+from logfolio.numerics.leaders.wide import Wide, add_row, credit_newcomers
 from logfolio.numerics.simplex import normalise
 
 CURVATURE_KEPT = 0.99
@@ -185,6 +185,7 @@ def _pass_over_rows(wide: Wide, pull: Pull, w: Array) -> bool:
     copy(w, wide.anchor)
     sums.misfit, sums.most_multiplier = 0.0, 1.0
     pull.scalars.squares = pull.scalars.cubes = 0.0
+    credit_newcomers(wide)
     pull.scalars.is_whole = True
     pull.scalars.arrears += sums.count
     for s in range(sums.count):

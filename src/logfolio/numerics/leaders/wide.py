@@ -31,6 +31,8 @@ class Wide(NamedTuple):
     """Each row's y."""
     slots: Array
     """Those of the listed assets, then the free ones."""
+    overdue: Array
+    """For each slot, how many first rows stand for a newcomer's 1 but do not hold it yet."""
     gains: Array
     squares: Array
     """For each asset, the sum of its a^2."""
@@ -54,7 +56,7 @@ def new_wide(size: int, room: int) -> Wide:
         budget=0.0,  # The operations that matrices would have cost, less those of passes.
     )
     rows, vectors = np.zeros((room, size)), (np.zeros(size), np.zeros(size), even, even.copy())
-    return Wide(rows, np.ones(room), np.arange(size), *vectors, sums)
+    return Wide(rows, np.ones(room), np.arange(size), np.zeros(size, np.int64), *vectors, sums)
 
 
 def with_room(wide: Wide, periods: int, assets: int) -> Wide:
@@ -63,15 +65,17 @@ def with_room(wide: Wide, periods: int, assets: int) -> Wide:
     rows, multipliers = np.zeros((periods, assets)), np.ones(periods)
     rows[:count, :width], multipliers[:count] = wide.rows[:count], wide.multipliers[:count]
     slots = np.concatenate([wide.slots, np.arange(width, assets)])
-    return wide._replace(rows=rows, multipliers=multipliers, slots=slots)
+    overdue = np.pad(wide.overdue, (0, assets - width))
+    return wide._replace(rows=rows, multipliers=multipliers, slots=slots, overdue=overdue)
 
 
 def resized_wide(wide: Wide, size: int) -> tuple[Wide, Wide]:
     """The old state with enough slots, and the new one for `carry` to fill."""
     if size > len(wide.slots):
         wide = with_room(wide, len(wide.rows), size + size // 8)
+    rows, multipliers, slots, overdue, *_, sums = wide
     vectors = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    return wide, Wide(wide.rows, wide.multipliers, np.empty_like(wide.slots), *vectors, wide[-1])
+    return wide, Wide(rows, multipliers, np.empty(len(slots), np.int64), overdue, *vectors, sums)
 
 
 @kernel
@@ -99,11 +103,23 @@ def carry(old: Wide, new: Wide, source: Array, w: Array) -> None:
             continue
         new.gains[newcomer] = new.squares[newcomer] = 0.0
         new.anchor[newcomer], new.slots[newcomer] = w[newcomer], slot
-        for s in range(sums.count):
-            new.rows[s, slot] = 1.0
+        new.overdue[slot] = sums.count
         newcomer += 1
     copy(w, new.point)
     sums.budget += 0.5 * sums.count * size * size
+
+
+@kernel
+def credit_newcomers(wide: Wide) -> None:
+    """Write what is overdue, before old rows are read. At each listing it would cost O(t)."""
+    overdue, rows, most = wide.overdue, wide.rows, 0
+    for slot in range(len(overdue)):
+        most = max(most, overdue[slot])
+    for s in range(most):
+        for slot in range(len(overdue)):
+            rows[s, slot] = 1.0 if s < overdue[slot] else rows[s, slot]
+    for slot in range(len(overdue)):
+        overdue[slot] = 0
 
 
 @vector_kernel
@@ -139,7 +155,9 @@ def drop_last_row(wide: Wide) -> None:
     sums = wide.scalars
     sums.count -= 1
     for i in range(len(wide.gains)):
-        a = wide.rows[sums.count, wide.slots[i]] - 1.0
+        slot = wide.slots[i]
+        a = wide.rows[sums.count, slot] - 1.0 if wide.overdue[slot] <= sums.count else 0.0
+        wide.overdue[slot] = min(wide.overdue[slot], sums.count)
         wide.gains[i] -= wide.multipliers[sums.count] * a
         wide.squares[i] = max(wide.squares[i] - a * a, 0.0)
         sums.unblocked = max(sums.unblocked - a * a, 0.0)

@@ -10,7 +10,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR
 from logfolio.numerics.leaders.lines import revive
-from logfolio.numerics.leaders.wide import MOST_SHARE, Wide, solve
+from logfolio.numerics.leaders.wide import MOST_SHARE, Wide, credit_newcomers, solve
 
 BLOCK = 64
 """Rows whose norm is bounded together."""
@@ -28,9 +28,15 @@ def passes_per_round(periods: int, size: int, lam: float, tol: float) -> float:
     return min(error_after_one / min(RELATIVE_ERROR, tol * size), 1.7) ** 2
 
 
+def _stored_rows(wide: Wide) -> Array:
+    if wide.overdue.any():
+        credit_newcomers(wide)
+    return wide.rows[: wide.scalars["count"]]
+
+
 def listed_rows(wide: Wide, periods: slice | Array | None = None) -> Array:
     """A copy of the rows, period by asset."""
-    rows = wide.rows[: wide.scalars["count"]]
+    rows = _stored_rows(wide)
     return (rows if periods is None else rows[periods]).take(wide.slots[: len(wide.point)], axis=1)
 
 
@@ -74,19 +80,19 @@ def leverage(wide: Wide, lam: float, w: Array, g: Array) -> tuple[float, float]:
 
 def _growths(wide: Wide, w: Array) -> Array:
     """w.g for every row."""
-    rows, by_slot = wide.rows[: wide.scalars["count"]], np.zeros(len(wide.slots))
+    rows, by_slot = _stored_rows(wide), np.zeros(len(wide.slots))
     by_slot[wide.slots[: len(w)]] = w
     wide.scalars["budget"] -= 2 * (rows.size + CALL_COST)  # With the `_sum_of_rows` that follows.
     return np.asarray(rows @ by_slot)
 
 
 def _sum_of_rows(wide: Wide, factors: Array) -> Array:
-    return np.asarray((factors @ wide.rows[: len(factors)])[wide.slots[: len(wide.point)]])
+    return np.asarray((factors @ _stored_rows(wide)[: len(factors)])[wide.slots[: len(wide.point)]])
 
 
 def _curvatures(wide: Wide, y: Array) -> Array:
     """Roughly the diagonal of the rows' Hessian, the sums of (y g - 1)^2 where y > 0."""
-    rows = wide.rows[: len(y)]
+    rows = _stored_rows(wide)[: len(y)]
     squares = np.einsum("s,si,si->i", y * y, rows, rows)[wide.slots[: len(wide.point)]]
     wide.scalars["budget"] -= 4 * rows.size
     curvatures = np.abs(squares - 2 * _sum_of_rows(wide, y) + np.count_nonzero(y))
