@@ -148,7 +148,7 @@ class Market:
 
     @property
     def n_assets(self) -> int:
-        return len(self.assets)
+        return int(self.values.shape[1])
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -194,7 +194,7 @@ class Market:
 
     def check_shapes(self) -> None:
         """Refuse a market whose parts were put together wrongly, before compiled code reads it."""
-        shape = len(self.index), self.n_assets
+        shape = len(self.index), len(self.assets)
         if self.values.shape != shape or not self.values.size:
             raise InputError(
                 f"The market's values have the shape {self.values.shape}, not {shape}."
