@@ -362,3 +362,34 @@ def test_maps_onto_the_simplex_match_their_definitions(size):
     expected = np.maximum(v - threshold, 0)
     simplex.project(v)
     np.testing.assert_allclose(v, expected, atol=1e-14)
+
+
+@kernel
+def _visit(start, stop, step, out):
+    count = 0
+    for i in range(start, stop, step):
+        out[count] = i
+        count += 1
+    return count
+
+
+@pytest.mark.parametrize("step", [1, 3, -1, -4])
+def test_ranges_mean_what_they_do_in_python(step):
+    out = np.zeros(20)
+    for start, stop in [(0, 0), (0, 7), (7, 0), (-3, 9), (9, -3), (2, 3)]:
+        assert out[: _visit(start, stop, step, out)].tolist() == list(range(start, stop, step))
+
+
+@kernel
+def _running_sums(a, matrix):
+    for i in range(1, len(a)):
+        a[i] += a[i - 1]
+    for i in range(len(a)):
+        matrix[0, 0] += a[i]
+        matrix[1, i] = matrix[0, 0]
+
+
+def test_loops_whose_turns_depend_on_each_other_keep_their_order():
+    a, matrix = np.ones(100), np.zeros((2, 100))
+    _running_sums(a, matrix)
+    assert a.tolist() == list(range(1, 101)) and (matrix[1] == a.cumsum()).all()

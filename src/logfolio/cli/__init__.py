@@ -61,8 +61,8 @@ def main() -> None:
     logger.handlers[:] = [_Notices()]
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a name.
         sys.stdout.reconfigure(errors="replace")
-    # Imports make many objects and little garbage; collecting often would slow the start.
-    gc.set_threshold(200_000)
+    # Imports and compiling make many objects and little garbage, so collecting often is slow.
+    gc.set_threshold(1_000_000)
     try:
         app(prog_name="logfolio")
     except InputError as error:

@@ -23,6 +23,7 @@ from logfolio.numerics.simplex import drift
 
 SMALLEST_TOP = 1e-120
 """A row is scaled up until its largest entry passes this, so that w.x keeps its digits."""
+RESCALING = 2.0**32
 
 
 class Now(NamedTuple):
@@ -153,8 +154,8 @@ def _see(row: Array, played: Round, past: Array, from_holdings: bool) -> int:
     elif low < sums.floor * top or top < SMALLEST_TOP:
         sums.floor = min(sums.floor, low / top)
         while top < SMALLEST_TOP:
-            scale(x, 2.0**32)
-            top *= 2.0**32
+            scale(x, RESCALING)
+            top *= RESCALING
     if len(past):
         _remember(played, past[sums.periods])
     if from_holdings:

@@ -18,7 +18,7 @@ def scalars(**fields: Any) -> Scalars:
 class _Record(np.record):  # type: ignore[misc]
     # Numba reads `data` on every call, and NumPy's own way to it takes a microsecond.
     __getattribute__ = np.void.__getattribute__
-    __getitem__ = np.void.__getitem__
+    __getitem__: Any = np.void.__getitem__
 
     def __getattr__(self, name: str) -> Any:
         """A field, for kernels that run as plain Python."""

@@ -1,17 +1,20 @@
 """Shorter LLVM code for what kernels mostly do: index arrays in loops."""
 
 import operator
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from llvmlite import ir as llvm  # type: ignore[import-untyped]
 from numba.core import ir, types
-from numba.core.analysis import compute_cfg_from_blocks
+from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs, must_use_alloca
 from numba.core.compiler_machinery import register_pass
 from numba.core.ir_utils import get_definition, guard
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+
+from logfolio.numerics.compiler.internals import calls, loops
 
 _INDEX = llvm.IntType(8 * np.intp().itemsize)
 _ARITHMETIC = {
@@ -37,6 +40,18 @@ class _Distinct(llvm.MDValue):  # type: ignore[misc]
 class _Lower(Lower):
     """Numba copies an array's whole header to the stack each time that it reads a field."""
 
+    def setup_function(self: Any, description: Any) -> None:
+        ordinary = self.context
+        if calls.is_inlined(self.flags):
+            self.context = calls.passing_whole(ordinary)
+        super().setup_function(description)  # type: ignore[no-untyped-call]
+        self._own_convention, self.context = self.context.call_conv, ordinary
+
+    def extract_function_arguments(self: Any) -> Any:
+        decode = self._own_convention.decode_arguments
+        self.fnargs = decode(self.builder, self.fndesc.argtypes, self.function)
+        return self.fnargs
+
     def lower_inst(self: Any, statement: Any) -> None:
         super().lower_inst(statement)  # type: ignore[no-untyped-call]
         if isinstance(statement, ir.Jump) and statement.target in self._loop_heads:
@@ -45,6 +60,13 @@ class _Lower(Lower):
     def lower_expr(self: Any, kind: Any, expr: Any) -> Any:
         if expr.op == "getattr" and expr.attr == "shape" and self._is_plain(expr.value):
             return self._field(expr.value, "shape")
+        if expr.op in ("pair_first", "pair_second") and self._counts(self._origin(expr.value)):
+            pair = self.loadvar(expr.value.name)
+            return self.builder.extract_value(pair, int(expr.op == "pair_second"))
+        if self._counts(expr):
+            build = loops.begin if expr.op == "getiter" else loops.turn
+            result = self.context.get_value_type(kind)
+            return build(self.builder, self.loadvar(expr.value.name), result)
         return super().lower_expr(kind, expr)  # type: ignore[no-untyped-call]
 
     def lower_binop(self: Any, kind: Any, expr: Any, op: Any) -> Any:
@@ -80,6 +102,21 @@ class _Lower(Lower):
             return self._field(call.args[0], "shape", 0)
         return super().lower_call(kind, call)  # type: ignore[no-untyped-call]
 
+    def _find_singly_assigned_variable(self: Any) -> None:
+        """Numba keeps on the stack whatever outlives its block, and reads all of it at each use."""
+        dominators, used = self._graph.dominators(), compute_use_defs(self.blocks).usemap  # type: ignore[no-untyped-call]
+        places = defaultdict(list)
+        for label, block in self.blocks.items():
+            for assignment in block.find_insts(ir.Assign):
+                places[assignment.target.name].append(label)
+        single = {name: labels[0] for name, labels in places.items() if len(labels) == 1}
+        for label, names in used.items():
+            for name in names & single.keys():
+                if single[name] >= label or single[name] not in dominators.get(label, ()):
+                    del single[name]
+        self._singly_assigned_vars = single.keys() - must_use_alloca(self.blocks)  # type: ignore[no-untyped-call]
+        self._blk_local_varmap = {}
+
     def incref(self, kind: Any, value: Any) -> None:
         pass
 
@@ -108,11 +145,16 @@ class _Lower(Lower):
             origin = self._origin(origin.items[-1])
         if getattr(origin, "op", None) == "pair_first":
             turn = self._origin(origin.value)
-            if isinstance(self.typeof(turn.value.name), types.RangeIteratorType):
+            if self._counts(turn):
                 for head, group in self._loop_heads.items():
                     if any(turn is other for other in self.blocks[head].find_exprs("iternext")):
                         access.set_metadata("llvm.access.group", group)
         return access
+
+    def _counts(self: Any, expr: Any) -> bool:
+        """Whether it begins or turns a loop over a range."""
+        kind = loops.TAKES.get(getattr(expr, "op", ""))
+        return kind is not None and self.typeof(expr.value.name) == kind
 
     def _origin(self: Any, variable: Any) -> Any:
         """The one expression that gives a variable its value, or None."""
@@ -121,8 +163,11 @@ class _Lower(Lower):
     @cached_property
     def _loop_heads(self: Any) -> dict[int, Any]:
         """Each with the group of the accesses that its counter indexes."""
-        heads = compute_cfg_from_blocks(self.blocks).loops()  # type: ignore[no-untyped-call]
-        return {head: _Distinct(self.module) for head in heads}
+        return {head: _Distinct(self.module) for head in self._graph.loops()}
+
+    @cached_property
+    def _graph(self: Any) -> Any:
+        return compute_cfg_from_blocks(self.blocks)  # type: ignore[no-untyped-call]
 
     def _is_plain(self: Any, variable: Any) -> bool:
         kind = self.typeof(variable.name)
@@ -164,3 +209,9 @@ class LeanLowering(NativeLowering):
     @property
     def lowering_class(self) -> Any:
         return _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        changed = super().run_pass(state)  # type: ignore[no-untyped-call]
+        if calls.is_inlined(state.flags):
+            calls.call_with_whole(state.targetctx, state["cr"], state.library)
+        return changed
