@@ -32,6 +32,13 @@ def changing(periods, assets, listed, seed):
     return prices.where((age >= 0) & (age < life))
 
 
+def changing_daily(periods, assets, seed):
+    """Prices in which one asset lists on every other day, and one delists on each day between."""
+    prices, days = prices_of(simulated(periods, assets, seed)), np.arange(periods + 1)[:, None]
+    rank = np.random.default_rng(seed).permutation(assets)
+    return prices.where((days >= periods - 1 - 2 * (assets - 1 - rank)) & (days < 2 * rank + 2))
+
+
 def _ratio(work, ours, base):
     row(work, duration(ours), duration(base), f"{ours / base:.1f}x")
 
@@ -45,7 +52,7 @@ def wide(options):
         for spec in chosen(["lb-ftrl", "vb-ftrl", "universal"], options):
             _ratio(f"{spec}, 5,000 x {assets:,}", backtest_time(spec, market)[0], base)
     base = backtest_time("eg", simulated(2500, 2000, options.seed))[0]
-    market = lf.Market.from_prices(changing(2500, 2000, 1000, options.seed))
+    market = lf.Market.from_prices(changing_daily(2500, 2000, options.seed))
     for spec in chosen(["eg", "olmar", "lb-ftrl", "vb-ftrl", "universal"], options):
         _ratio(f"{spec}, 2,500 x 2,000 that change daily", backtest_time(spec, market)[0], base)
 

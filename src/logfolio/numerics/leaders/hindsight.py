@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logfolio.core.arrays import Array
+from logfolio.numerics.leaders.qp import new_active_set, solve_qp
 from logfolio.numerics.limited.qp import new_face, solve_qp_within
 from logfolio.numerics.limited.shape import best_corner, by_group, inner_point, tightened
 from logfolio.numerics.region import Region
@@ -163,7 +164,10 @@ class BestConstant:
         if from_inside:  # The program lets weights go in bulk, but takes them up one by one.
             new += 0.01 * (inner_point(part, old.sum()) - old)
             gradient += self.curvature @ (new - old) + ridge * (new - old)
-        solve_qp_within(new_face(part), part, self.curvature, ridge, gradient, new)
+        if len(part.caps) or part.lower.any() or part.upper.min() < 1:
+            solve_qp_within(new_face(part), part, self.curvature, ridge, gradient, new)
+        else:  # This is quicker, and above all to compile.
+            solve_qp(new_active_set(len(new)), self.curvature, ridge, gradient, new)
         step, fall = new - old, 0.0
         if step @ self.curvature @ step > 0.25:
             pieces = self.rows.pieces(0, end, assets)
