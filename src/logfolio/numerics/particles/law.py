@@ -61,24 +61,24 @@ def fitted_law(logs: Array, mass: Array, prior: float, rng: np.random.Generator)
     law = gamma_law(shape, mean, scale)
     if not measurable:
         return law
-    law = law._replace(quantiles=_through_measured(law.quantiles, parts, mass))
-    scores = scores_of(law, parts)
+    scores = np.empty(parts.shape)
+    for table, own, out in zip(law.quantiles, parts, scores, strict=True):
+        order = np.argsort(own)
+        table[:] = _through_measured(table, own[order], np.cumsum(mass[order]))
+        out[order] = np.interp(own[order], table, SCORES)  # Far quicker in order.
     covariance = (scores * mass) @ scores.T + 1e-6 * np.eye(len(scores))
     return law._replace(mixing=np.linalg.cholesky(covariance))
 
 
-def _through_measured(quantiles: Array, parts: Array, mass: Array) -> Array:
-    """The tables, smoothly stretched to pass near the particles' own quantiles."""
+def _through_measured(table: Array, rising: Array, mass_below: Array) -> Array:
+    """The table, smoothly stretched to pass near the particles' own quantiles."""
     from scipy.special import ndtr
 
-    stretched, middles = np.zeros_like(quantiles), MEASURED[1:] - 0.25
-    for table, own, out in zip(quantiles, parts, stretched, strict=True):
-        order = np.argsort(own)
-        measured = np.interp(ndtr(MEASURED), np.cumsum(mass[order]), own[order])
-        ratio = (np.diff(measured) + 1e-9) / np.diff(np.interp(MEASURED, SCORES, table))
-        out[1:] = np.cumsum(np.diff(table) * np.interp(SCORES[1:] - STEP / 2, middles, ratio))
-        out += measured[ANCHOR] - np.interp(MEASURED[ANCHOR], SCORES, out)
-    return stretched
+    measured = np.interp(ndtr(MEASURED), mass_below, rising)
+    ratio = (np.diff(measured) + 1e-9) / np.diff(np.interp(MEASURED, SCORES, table))
+    rises = np.diff(table) * np.interp(SCORES[1:] - STEP / 2, MEASURED[1:] - 0.25, ratio)
+    stretched = np.append(0.0, np.cumsum(rises))
+    return np.asarray(stretched + measured[ANCHOR] - np.interp(MEASURED[ANCHOR], SCORES, stretched))
 
 
 def scores_of(law: Law, parts: Array) -> Array:

@@ -29,6 +29,8 @@ class Particles(NamedTuple):
     logs: Array
     """Log weights, asset by particle."""
     log_mass: Array
+    weights: Array | None = None
+    """`logs` as floored weights, where those are at hand."""
 
     @property
     def mass(self) -> Array:
@@ -47,7 +49,7 @@ class Particles(NamedTuple):
 
     @property
     def points(self) -> Array:
-        return _floored(self.logs).T
+        return (_floored(self.logs) if self.weights is None else self.weights).T
 
 
 def drawn(posterior: Posterior, law: Law, count: int, rng: np.random.Generator) -> Particles:
@@ -57,7 +59,8 @@ def drawn(posterior: Posterior, law: Law, count: int, rng: np.random.Generator) 
     size = len(law.quantiles)
     width = 1 + WIDER / math.sqrt(size)
     digits, shift = sobol_digits(size, count), rng.integers(2**30, size=(size, 1), dtype=np.int32)
-    fresh = Particles(np.empty((size, count), np.float32), np.empty(count))
+    logs, weights = np.empty((size, count), np.float32), np.empty((size, count), np.float32)
+    log_mass = np.empty(count)
 
     def scores_and_stretch(batch: slice) -> tuple[Array, Array]:
         normal = ndtri(((digits[:, batch] ^ shift) + 0.5) / 2**30)
@@ -67,15 +70,14 @@ def drawn(posterior: Posterior, law: Law, count: int, rng: np.random.Generator) 
 
     def draw(batch: slice) -> None:
         scores, stretch = scores_and_stretch(batch)
-        fresh.logs[:, batch], density = _density(posterior, law, scores)
-        fresh.log_mass[batch] = density + stretch
+        logs[:, batch], weights[:, batch], density = _density(posterior, law, scores)
+        log_mass[batch] = density + stretch
 
     trial, _ = portfolios(law, scores_and_stretch(slice(64))[0], posterior.prior)
     posterior = posterior.summarised(_floored(trial))
     # Threads that make only short calls would mostly wait for the interpreter.
-    side_by_side(draw, _batches(count, BATCH * (4 if size <= 32 else 1)))
-    fresh.log_mass[:] += size * math.log(2 * math.pi) / 2
-    return fresh
+    side_by_side(draw, _batches(count, min(count // 2, BATCH * max(1, 160 // size))))
+    return Particles(logs, log_mass + size * math.log(2 * math.pi) / 2, weights)
 
 
 @lru_cache(maxsize=1)
@@ -103,7 +105,7 @@ def moved(posterior: Posterior, law: Law, old: Particles, rng: np.random.Generat
         batch, own = item
         proposal = math.sqrt(1 - renewal) * scores[:, batch]
         proposal += math.sqrt(renewal) * own.standard_normal(proposal.shape)
-        proposed_logs, density = _density(posterior, law, proposal)
+        proposed_logs, _, density = _density(posterior, law, proposal)
         density += np.square(proposal).sum(axis=0) / 2
         accepted[batch] = taken = density - excess[batch] > -own.standard_exponential(BATCH)
         for kept, new in (scores, proposal), (logs, proposed_logs), (excess, density):
@@ -139,7 +141,7 @@ def _batches(count: int, size: int = BATCH) -> list[slice]:
 
 
 def _floored(logs: Array) -> Array:
-    return np.asarray(np.exp(np.maximum(logs, math.log(LEAST_WEIGHT))), np.float32)
+    return np.asarray(np.exp(np.maximum(logs, math.log(LEAST_WEIGHT)), dtype=np.float32))
 
 
 def _standardised(scores: Array) -> Array:
@@ -157,7 +159,8 @@ def _survivors(log_mass: Array, rng: np.random.Generator) -> Array:
     return np.asarray((np.array(picks) + size * np.arange(ISLANDS)[:, None]).ravel())
 
 
-def _density(posterior: Posterior, law: Law, scores: Array) -> tuple[Array, Array]:
-    """The log weights at these scores, and the log of the prior's density times wealth."""
+def _density(posterior: Posterior, law: Law, scores: Array) -> tuple[Array, Array, Array]:
+    """The weights at these scores, in logs and floored, and the log of the prior's density times wealth."""
     logs, density = portfolios(law, scores, posterior.prior)
-    return logs, density + posterior.log_wealths(_floored(logs))
+    weights = _floored(logs)
+    return logs, weights, density + posterior.log_wealths(weights)
