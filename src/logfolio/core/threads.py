@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 _thread = threading.local()
+_DONE = object()
 
 
 @cache
@@ -95,3 +97,23 @@ def side_by_side(
         wait(started)
     for future in started:
         future.result()
+
+
+def in_turns(jobs: Sequence[Iterator[object]], worthwhile: bool = True) -> None:
+    """Exhaust every job, a turn at a time, so that a few long ones share the cores evenly."""
+    waiting, failed = deque(jobs), threading.Event()
+
+    def take_turns(_: object) -> None:
+        try:
+            while not failed.is_set():
+                try:
+                    job = waiting.popleft()
+                except IndexError:
+                    return
+                if next(job, _DONE) is not _DONE:
+                    waiting.append(job)
+        except BaseException:
+            failed.set()
+            raise
+
+    side_by_side(take_turns, jobs, worthwhile)

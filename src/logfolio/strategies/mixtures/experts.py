@@ -1,7 +1,7 @@
 """Buy and hold over learners that keep no books: how a method pools its own experts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from logfolio.core.arrays import Array
-from logfolio.core.threads import side_by_side
+from logfolio.core.threads import in_turns
 from logfolio.learning.built_in import CompiledStrategy
 from logfolio.learning.effort import Effort, summed
 from logfolio.learning.learner import Learner
@@ -24,6 +24,8 @@ CHUNK = 256
 """Periods that the experts run ahead, which bounds the memory for their weights."""
 THREAD_SECONDS = 1e-3
 """Less work than this is not worth handing to other threads."""
+TURNS = 20
+"""A chunk's work is cut into about this many, where the experts are fewer."""
 
 
 class Blend(NamedTuple):
@@ -120,15 +122,20 @@ def proposals_of(experts: Sequence[Learner], rows: Array, built_in: bool) -> Arr
     periods, size = rows.shape
     proposals = np.empty((len(experts), periods + 1, size))
 
-    def propose(k: int) -> None:
-        proposals[k, 0] = experts[k].round.weights
-        experts[k].learn(rows, proposals[k, 1:])
-
     last = experts[-1]
     seconds = last.strategy.effort(last.periods + 1, size).seconds / (last.periods + 1)
     worthwhile = built_in and seconds * periods * len(experts) > THREAD_SECONDS
+    turn = 1 + (periods * len(experts) // TURNS if worthwhile else periods)
+
+    def propose(k: int) -> Iterator[None]:
+        proposals[k, 0] = experts[k].round.weights
+        for start in range(0, periods, turn):
+            yield experts[k].learn(
+                rows[start : start + turn], proposals[k, 1 + start : 1 + start + turn]
+            )
+
     # Later experts tend to be slower, and starting on them evens out the threads.
-    side_by_side(propose, range(len(experts))[::-1], worthwhile)
+    in_turns([propose(k) for k in reversed(range(len(experts)))], worthwhile)
     return proposals
 
 
