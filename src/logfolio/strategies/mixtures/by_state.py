@@ -93,7 +93,10 @@ class ByState(Strategy):
 
     def loop(self, report: Report) -> Loop:
         def step(state: State, now: Now, w: Array) -> None:
-            w[:] = self._learn(state, now.relatives[None], _states(now.signals[None]))[0]
+            self._learner(state, state.current).update(now.relatives)
+            signal = float(now.signals[0]) if len(now.signals) else UNKNOWN
+            state.current = UNKNOWN if math.isnan(signal) else signal
+            w[:] = self._learner(state, state.current).round.weights
 
         def plan(state: State, block: Array, played: Round, rows: slice) -> tuple[Array, int]:
             seen = played.signals[rows] if played.signals.size else block[rows, :0]
