@@ -243,7 +243,7 @@ def test_only_the_first_run_compiles(tmp_path):
         for _ in range(2)
     ]
     assert "Compiling" in said[0] and not said[1]
-    assert len(list(tmp_path.rglob("*.kernel"))) == 3
+    assert len(list(tmp_path.rglob("*.kernel"))) == 4
 
 
 @pytest.mark.parametrize("strategies", [1, 3])

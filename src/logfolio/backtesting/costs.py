@@ -1,25 +1,54 @@
 """What a run will cost in time and memory, and what to say or refuse because of it."""
 
 import logging
+import math
 
+from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.memory import available_bytes
 from logfolio.data.market import Market
-from logfolio.learning.effort import Effort
-from logfolio.learning.rule import Rule
+from logfolio.learning.effort import Effort, Workload
+from logfolio.learning.rule import Rule, every_part
 from logfolio.learning.strategy import Strategy
+from logfolio.numerics.compiler.kernels import kernel
 
 LONG_RUN_SECONDS = 600
+CHANGE_OPERATIONS = 1.2e5
+"""What a listing or a delisting costs each part of a strategy."""
+SAMPLED_ROWS, SAMPLED_ASSETS = 64, 256
 _ALWAYS_FITS = 2e8
+
+
+def workload_of(market: Market) -> Workload:
+    changes, has_gaps = len(market.listing_changes), len(market.status) > 0
+    volatility = _volatility_of(market.values)
+    return Workload(market.periods, market.most_listed, volatility, changes, has_gaps)
 
 
 def effort_of(strategy: Strategy, market: Market) -> Effort:
     """A rough forecast, good to a factor of a few."""
-    rule = strategy.implementation()
-    operations, numbers = rule.effort(market.periods, market.most_listed)
+    rule, work = strategy.implementation(), workload_of(market)
+    operations, numbers = rule.effort(work)
     if type(rule).resize is Rule.resize:  # Each change replays half the history, on average.
-        operations *= 1 + len(market.listing_changes) / 2
+        operations *= 1 + work.changes / 2
+    if work.changes:
+        operations += CHANGE_OPERATIONS * work.changes * len(list(every_part(rule)))
     return Effort(operations, numbers)
+
+
+@kernel
+def _volatility_of(values: Array) -> float:
+    """From the ratios between the quoted neighbours in some rows. A zero counts as a wild move."""
+    distance = pairs = 0.0
+    for t in range(0, len(values), 1 + len(values) // SAMPLED_ROWS):
+        before = math.nan
+        for i in range(min(values.shape[1], SAMPLED_ASSETS)):
+            value = values[t, i]
+            if value + before > 0.0:
+                distance += abs(value - before) / (value + before)
+                pairs += 1.0
+            before = before if math.isnan(value) else value
+    return max(math.sqrt(math.pi) * distance / max(pairs, 1.0), 1e-6)
 
 
 def check_effort(strategy: Strategy, market: Market, effort: Effort) -> None:

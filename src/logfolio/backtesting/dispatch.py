@@ -3,6 +3,7 @@
 import numpy as np
 
 from logfolio.backtesting.comparators import optimum_of
+from logfolio.backtesting.costs import effort_of
 from logfolio.backtesting.mixing import MixingTrader
 from logfolio.backtesting.table_trader import TableTrader
 from logfolio.backtesting.terms import Terms
@@ -29,9 +30,7 @@ def trader_for(strategy: Strategy, market: Market, terms: Terms, setting: Settin
         rule, among = strategy.allocator(), setting.of_members([m.spec for m in strategy.members])
         band = 0.0 if rule.only_drifts or isinstance(strategy, WalkForward) else terms.band
         allocator = LearningTrader(rule, among, band, delay)
-        seconds = strategy.implementation().effort(market.periods, setting.n_assets).seconds / len(
-            members
-        )
+        seconds = effort_of(strategy, market).seconds / len(members)
         in_threads = strategy.is_built_in and seconds > THREAD_SECONDS * market.periods
         return MixingTrader(members, allocator, setting, in_threads)
     if isinstance(strategy, Weights):

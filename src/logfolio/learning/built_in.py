@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import declared
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Report, Step, loop_over
 from logfolio.learning.rule import Rule, is_ours
@@ -39,8 +39,8 @@ class CompiledStrategy(Strategy):
     def loop(self, report: Report) -> Loop:
         return compiled_loop(type(self).rule, report, self.needs_holdings)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (300 + 15.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * (250 + 12.0 * work.n_assets))
 
     def step(self, weights: Array, relatives: Array, state: Any, *now: Any) -> ArrayLike:
         if not isinstance(state, Learner):

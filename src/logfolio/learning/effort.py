@@ -1,5 +1,6 @@
-"""Forecasts of what a run will cost."""
+"""Forecasts of what a run will cost. Their constants are fitted to timings."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -17,10 +18,25 @@ class Effort(NamedTuple):
         return self.operations / OPERATIONS_PER_SECOND
 
 
+class Workload(NamedTuple):
+    """What the cost of a run depends on."""
+
+    periods: int
+    n_assets: int
+    """The most that are listed at a time."""
+    volatility: float = 0.02
+    """How far the assets' relatives typically are from each other in one period."""
+    changes: int = 0
+    """How often assets list or delist."""
+    has_gaps: bool = False
+
+
 def summed(efforts: Iterable[Effort]) -> Effort:
     return Effort(*map(sum, zip(*efforts, strict=True)))
 
 
-def second_order_effort(periods: int, n_assets: int) -> Effort:
-    """For a method that keeps its history and works on d by d matrices each round."""
-    return Effort(periods * (1e4 + 5.0 * n_assets**2), periods * n_assets + 5.0 * n_assets**2)
+def exact_leader_effort(work: Workload) -> Effort:
+    """For a leader without a barrier. Its passes lengthen until third moments take over."""
+    periods, size, wildness = work.periods, work.n_assets, math.sqrt(work.volatility)
+    per_round = 3000 + wildness * size * (10 * size + 0.3 * min(periods, 50 * size**2))
+    return Effort(periods * per_round, periods * size + 5.0 * size**2)

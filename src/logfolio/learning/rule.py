@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Loop, Report
 from logfolio.learning.news import SignalKind
 from logfolio.learning.setting import Change, Setting, SoFar
@@ -131,8 +131,8 @@ class Rule:
         """The first horizon of the doubling trick; None to leave the trick to one's parts."""
         return 16
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * ((2e3 if self.compiled else 5e4) + 50.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * ((2e3 if self.compiled else 5e4) + 50.0 * work.n_assets))
 
     def first_weights(self, setting: Setting) -> Array:
         weights = self.initial_weights(setting)

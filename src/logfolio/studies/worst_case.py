@@ -12,13 +12,11 @@ from logfolio.bounds import cover_bound, minimax_regret
 from logfolio.core.parameters import checked, number, whole
 from logfolio.data.market import Market
 from logfolio.learning.catalogue import strategy as as_strategy
-from logfolio.learning.rule import every_part
+from logfolio.learning.effort import Workload
 from logfolio.learning.strategy import Strategy
 from logfolio.output.exports import PathLike
 from logfolio.results.backtest import backtest
 from logfolio.results.result import Result
-from logfolio.strategies.universal.cover import UniversalPortfolio
-from logfolio.strategies.universal.integral import MOST_ASSETS_EXACT
 from logfolio.studies.outcome import Study, drawn, legend, tabulated
 from logfolio.studies.progress import Progress, silent
 from logfolio.studies.search import Climber, Search
@@ -147,12 +145,10 @@ def worst_case(
 
 def affordable_trials(strategy: Strategy, periods: int, n_assets: int, share: float = 1.0) -> int:
     """The default number of trials, or a `share` of it. No clock has a say in it."""
-    operations = strategy.implementation().effort(periods, n_assets).operations
+    operations = (
+        strategy.implementation().effort(Workload(periods, n_assets, volatility=1.0)).operations
+    )
     operations = max(operations, 500.0 * periods * n_assets)  # The best CRP takes about that.
-    if any(isinstance(part, UniversalPortfolio) for part in every_part(strategy)):
-        # Its forecast is for calm markets. Hard ones need a finer grid, or moving particles.
-        sampled = n_assets > MOST_ASSETS_EXACT
-        operations = 4 * operations + sampled * 4e5 * periods * n_assets
     return int(share * min(MOST_TRIALS, WORK / operations))
 
 

@@ -56,11 +56,14 @@ def new_pull(size: int, is_whole: bool) -> Pull:
     return Pull(np.zeros(size), np.zeros(size), np.zeros(size), sums)
 
 
-def periods_without_matrices(size: int, lam: float, mu: float, tol: float) -> float:
-    """A forecast from V4, for relatives that vary by 2% a period. `mu` is positive."""
+def periods_without_matrices(
+    size: int, volatility: float, lam: float, mu: float, tol: float
+) -> float:
+    """A forecast from V4. `mu` is positive."""
     allowed = (lam + mu) * min(RELATIVE_ERROR, tol * size)
     last_trace = 0.6 * math.sqrt(allowed * math.sqrt(size) / mu)
-    return last_trace * lam * size / 0.02**2
+    patience = math.sqrt(max(size, 50) / 70)  # The dearer matrices are, the more passes it makes.
+    return patience * last_trace * lam * size / volatility**2
 
 
 @inline_kernel

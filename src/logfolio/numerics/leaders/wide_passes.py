@@ -19,9 +19,8 @@ CALL_COST = 5e4
 """The operations that a few calls into NumPy are worth."""
 
 
-def passes_per_round(periods: int, size: int, lam: float, tol: float) -> float:
-    """A forecast from W4, for relatives that vary by 2% a period."""
-    volatility = 0.02
+def passes_per_round(periods: int, size: int, volatility: float, lam: float, tol: float) -> float:
+    """A forecast from W4."""
     if lam * size < 3 * volatility * math.sqrt(periods):
         return 30.0  # The weights are far from even, and every round takes Newton's method.
     error_after_one = 2 * periods * volatility**3 / (lam * size) ** 2

@@ -160,7 +160,7 @@ def _survivors(log_mass: Array, rng: np.random.Generator) -> Array:
 
 
 def _density(posterior: Posterior, law: Law, scores: Array) -> tuple[Array, Array, Array]:
-    """The weights at these scores, in logs and floored, and the log of the prior's density times wealth."""
+    """The weights at these scores, in logs and floored, and ln(prior density times wealth)."""
     logs, density = portfolios(law, scores, posterior.prior)
     weights = _floored(logs)
     return logs, weights, density + posterior.log_wealths(weights)

@@ -9,7 +9,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About
@@ -106,8 +106,8 @@ class BISONS(CompiledStrategy):
     def shortest_horizon(self, n_assets: int) -> int:
         return 110 * n_assets**2
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (2000 + 5.0 * n_assets**2), 5.0 * n_assets**2)
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * (2000 + 5.0 * work.n_assets**2), 5.0 * work.n_assets**2)
 
     def initial_state(self, setting: Setting) -> State:
         return self._new_state(setting.n_assets, setting.horizon or 0)

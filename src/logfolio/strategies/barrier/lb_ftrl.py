@@ -8,7 +8,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, second_order_effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
@@ -71,17 +71,17 @@ class LogBarrierFTRL(CompiledStrategy):
     def accuracy(self) -> float:
         return 2 * self.tol
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        with_matrices = second_order_effort(periods, n_assets)
-        if self.lam >= 0.1:  # Then a round seldom needs an inversion or a pass.
-            with_matrices = with_matrices._replace(operations=periods * (2e3 + 2.5 * n_assets**2))
-        if n_assets <= ftrl.FEW_ASSETS:
-            return with_matrices
-        passes = passes_per_round(periods, n_assets, self.lam, self.tol)
-        per_round = 500 + 15.0 * n_assets + passes * (periods * n_assets + 2 * CALL_COST)
-        if n_assets <= ftrl.MANY_ASSETS and passes < 10:  # Newton steps need inversions too.
-            per_round = min(per_round, with_matrices.operations / max(periods, 1))
-        return Effort(periods * per_round, 1.0 * periods * n_assets)
+    def effort(self, work: Workload) -> Effort:
+        periods, size, volatility = work[:3]
+        curvature = volatility**2 * periods / (self.lam * size**2)  # The rows' over the barrier's.
+        with_matrices = 1400 + size**2 * (1 + 30 * size**0.4 * curvature / (0.4 + curvature))
+        if size <= ftrl.FEW_ASSETS:
+            return Effort(periods * with_matrices, periods * size + 5.0 * size**2)
+        passes = passes_per_round(periods, size, volatility, self.lam, self.tol)
+        per_round = 500 + 15.0 * size + passes * (periods * size + 2 * CALL_COST)
+        if size <= ftrl.MANY_ASSETS:
+            per_round = min(per_round, with_matrices)
+        return Effort(periods * per_round, 1.0 * periods * size)
 
     def within_limits(self) -> Strategy:
         return LimitedFTRL(self)

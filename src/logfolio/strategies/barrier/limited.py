@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from logfolio.core.arrays import Array
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.rule import Rule
 from logfolio.learning.setting import Change, Setting, SoFar
@@ -39,8 +39,8 @@ class LimitedFTRL(CompiledStrategy):
     def parts(self) -> tuple[Rule]:
         return (self.plain,)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        plain = self.plain.effort(periods, n_assets)
+    def effort(self, work: Workload) -> Effort:
+        plain = self.plain.effort(work)
         return plain._replace(operations=2 * plain.operations)
 
     def initial_weights(self, setting: Setting) -> ArrayLike:

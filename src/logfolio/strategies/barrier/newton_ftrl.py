@@ -9,7 +9,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About
@@ -111,7 +111,8 @@ class NewtonFTRL(CompiledStrategy):
     )
     rule = _step
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
+    def effort(self, work: Workload) -> Effort:
+        periods, n_assets = work.periods, work.n_assets
         per_round = 500 + periods * (2 + n_assets + n_assets**2 / 6) + n_assets**3 / 2
         return Effort(periods * per_round, 2.0 * periods * n_assets + 3.0 * n_assets**2)
 

@@ -7,7 +7,7 @@ from typing import Any
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
@@ -55,16 +55,21 @@ class VolumetricFTRL(CompiledStrategy):
     def implementation(self) -> Strategy:
         return self if self.mu else LogBarrierFTRL(self.lam, self.tol)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
+    def effort(self, work: Workload) -> Effort:
         if not self.mu:
-            return self.implementation().effort(periods, n_assets)
-        d = n_assets
-        early = min(periods, periods_without_matrices(d, self.lam, self.mu, self.tol))
-        operations, late = early * (2000 + 50.0 * d), periods - early
+            return self.implementation().effort(work)
+        periods, d = work.periods, work.n_assets
+        limit = periods_without_matrices(d, work.volatility, self.lam, self.mu, self.tol)
+        early, late = min(periods, limit), max(periods - limit, 0)
+        passes = 0.3 * (early / limit) ** 4 if d > MOST_ASSETS_FOR_CUBIC else 0
+        operations = early * (2000 + 50.0 * d + passes * early * d)
         if not late:
             return Effort(operations, periods * d)
         if d <= MOST_ASSETS_FOR_CUBIC:
-            return Effort(operations + late * (5000 + 2.0 * d**3), periods * d + d**3)
+            return Effort(
+                operations + late * (5000 + 3.0 * d**3) * (1 + 2 * work.volatility),
+                periods * d + d**3,
+            )
         operations += late * d * d * (0.25 * (early + periods) + d)
         return Effort(operations, (periods + 2 * early + 8 * d) * d)
 

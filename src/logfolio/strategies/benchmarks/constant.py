@@ -11,7 +11,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import ByName, Numbers, parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import About, Strategy
@@ -130,8 +130,9 @@ class _InHindsight(Strategy):
         checks = "no_look_ahead", "later_listings", "blocks", "pickling"
         return dict.fromkeys(checks, "it is chosen in hindsight")
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (500 + 100.0 * n_assets), periods * min(n_assets, 200))
+    def effort(self, work: Workload) -> Effort:
+        periods, n_assets = work.periods, work.n_assets
+        return Effort(periods * (200 + 20.0 * n_assets), periods * min(n_assets, 200))
 
     def resize(self, state: Any, weights: Array, change: Change) -> Any:
         return state

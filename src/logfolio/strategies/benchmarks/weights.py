@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import Strategy
 
@@ -60,8 +60,8 @@ class Weights(Strategy):
     def written(self, defaults: bool) -> str:
         return self.label
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (300 + 15.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * (300 + 15.0 * work.n_assets))
 
     def initial_weights(self, setting: Setting) -> ArrayLike:
         raise InputError("A table of weights has dates, so it runs only in a backtest.")

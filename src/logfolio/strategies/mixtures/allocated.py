@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from logfolio.core.arrays import Array
 from logfolio.learning.built_in import compiled_loop
-from logfolio.learning.effort import Effort, summed
+from logfolio.learning.effort import Effort, Workload, summed
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Report, Round, planned, play_proposals
 from logfolio.learning.setting import Change, Setting
@@ -36,9 +36,9 @@ class Allocated(Strategy):
     def shortest_horizon(self, n_assets: int) -> None:
         return None
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        own = self.allocator.implementation().effort(periods, len(self.members))
-        return summed([own, effort_of_all(self.members, periods, n_assets)])
+    def effort(self, work: Workload) -> Effort:
+        own = self.allocator.implementation().effort(Workload(work.periods, len(self.members)))
+        return summed([own, effort_of_all(self.members, work)])
 
     def initial_weights(self, setting: Setting) -> ArrayLike:
         return _pooled(self.initial_state(setting))

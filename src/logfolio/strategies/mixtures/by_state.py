@@ -13,7 +13,7 @@ from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import compiled_loop
 from logfolio.learning.catalogue import strategy as as_strategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Now, Report, Round, loop_over, planned, play_proposals
 from logfolio.learning.news import MissingSignal, SignalKind, value_of
@@ -71,8 +71,9 @@ class ByState(Strategy):
     def shortest_horizon(self, n_assets: int) -> None:
         return None
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(*(2 * part for part in self.base.implementation().effort(periods, n_assets)))
+    def effort(self, work: Workload) -> Effort:
+        operations, numbers = self.base.implementation().effort(work)
+        return Effort(2 * operations + 3e4 * work.periods * work.has_gaps, 2 * numbers)
 
     def signals_read(self, kinds: Mapping[str, SignalKind]) -> Sequence[str]:
         names = list(kinds) if self.signal is None else [self.signal]

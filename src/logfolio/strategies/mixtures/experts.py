@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from logfolio.core.arrays import Array
 from logfolio.core.threads import in_turns
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, summed
+from logfolio.learning.effort import Effort, Workload, summed
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Now, Report, Round, planned
 from logfolio.learning.setting import Change, Setting, SoFar
@@ -73,8 +73,8 @@ class Experts(CompiledStrategy):
     def shortest_horizon(self, n_assets: int) -> None:
         return None
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return effort_of_all(self.members, periods, n_assets)
+    def effort(self, work: Workload) -> Effort:
+        return effort_of_all(self.members, work)
 
     def initial_weights(self, setting: Setting) -> ArrayLike:
         first = [member.implementation().first_weights(setting) for member in self.members]
@@ -123,22 +123,22 @@ def proposals_of(experts: Sequence[Learner], rows: Array, built_in: bool) -> Arr
     proposals = np.empty((len(experts), periods + 1, size))
 
     last = experts[-1]
-    seconds = last.strategy.effort(last.periods + 1, size).seconds / (last.periods + 1)
+    seconds = last.strategy.effort(Workload(last.periods + 1, size)).seconds / (last.periods + 1)
     worthwhile = built_in and seconds * periods * len(experts) > THREAD_SECONDS
     turn = 1 + (periods * len(experts) // TURNS if worthwhile else periods)
 
     def propose(k: int) -> Iterator[None]:
         proposals[k, 0] = experts[k].round.weights
         for start in range(0, periods, turn):
-            yield experts[k].learn(
-                rows[start : start + turn], proposals[k, 1 + start : 1 + start + turn]
-            )
+            part = slice(start, start + turn)
+            experts[k].learn(rows[part], proposals[k, 1:][part])
+            yield
 
     # Later experts tend to be slower, and starting on them evens out the threads.
     in_turns([propose(k) for k in reversed(range(len(experts)))], worthwhile)
     return proposals
 
 
-def effort_of_all(members: Sequence[Strategy], periods: int, n_assets: int) -> Effort:
-    parts = [member.implementation().effort(periods, n_assets) for member in members]
-    return summed([*parts, Effort(0.0, (CHUNK + 1.0) * n_assets * len(parts))])
+def effort_of_all(members: Sequence[Strategy], work: Workload) -> Effort:
+    parts = [member.implementation().effort(work) for member in members]
+    return summed([*parts, Effort(0.0, (CHUNK + 1.0) * work.n_assets * len(parts))])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Now, Report, Round, planned
 from logfolio.learning.setting import Change, Setting, SoFar
@@ -98,9 +98,10 @@ class LeadingHistory(CompiledStrategy):
     def parts(self) -> Sequence[Strategy]:
         return (self.base,)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
+    def effort(self, work: Workload) -> Effort:
+        periods, n_assets = work.periods, work.n_assets
         copies = 2 * math.log2(periods + 1) if self.pruned else periods / 2
-        operations, numbers = self.base.implementation().effort(periods, n_assets)
+        operations, numbers = self.base.implementation().effort(work)
         return Effort(copies * operations + 4e5 * periods, copies * (numbers + CHUNK * n_assets))
 
     def initial_weights(self, setting: Setting) -> ArrayLike:

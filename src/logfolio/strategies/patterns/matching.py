@@ -9,7 +9,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting
@@ -70,7 +70,8 @@ class _Matching(CompiledStrategy):
     def accuracy(self) -> float:
         return 1e-5
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
+    def effort(self, work: Workload) -> Effort:
+        periods, n_assets = work.periods, work.n_assets
         per_row = 1.2 * n_assets + 0.06 * n_assets**2
         per_round = 1.2e4 + 0.06 * n_assets**3 + periods / 2 * per_row
         return Effort(periods * per_round, 2.0 * periods * n_assets + 2.0 * n_assets**2)

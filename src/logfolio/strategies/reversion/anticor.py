@@ -10,7 +10,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import PerAssetStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Setting
 from logfolio.learning.strategy import About, Strategy
@@ -118,8 +118,8 @@ class Anticor(PerAssetStrategy):
         experts = tuple(Anticor(window, False) for window in range(2, self.window + 1))
         return Allocated(experts, Anticor(self.window)) if self.nested else Experts(experts)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (2e3 + n_assets**2 * (4 + self.window / 2)))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * (2e3 + work.n_assets**2 * (4 + self.window / 2)))
 
     def initial_state(self, setting: Setting) -> State:
         size, window = setting.n_assets, self.window

@@ -8,7 +8,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import PerAssetStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Setting
 from logfolio.learning.strategy import About
@@ -62,8 +62,8 @@ class RMR(PerAssetStrategy):
     def accuracy(self) -> float:
         return 1e-4  # The median is iterated, and the step magnifies its error.
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * self.window * (1100 + 8.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * self.window * (1100 + 8.0 * work.n_assets))
 
     def initial_state(self, setting: Setting) -> State:
         size = setting.n_assets

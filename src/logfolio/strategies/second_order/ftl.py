@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, second_order_effort
+from logfolio.learning.effort import Effort, Workload, exact_leader_effort
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About
@@ -65,8 +65,8 @@ class FTL(CompiledStrategy):
     def accuracy(self) -> float:
         return max(10 * self.tol, 1e-6)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return second_order_effort(periods, n_assets)
+    def effort(self, work: Workload) -> Effort:
+        return exact_leader_effort(work)
 
     def initial_state(self, setting: Setting) -> State:
         own = new_rows(1, setting.horizon)[0]

@@ -11,7 +11,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
@@ -119,8 +119,10 @@ class ONS(CompiledStrategy):
         if self.r and (self.beta, self.delta, self.eta) != (ONS.beta, ONS.delta, ONS.eta):
             raise InputError("ons: r sets beta, delta and eta, so give either it or them.")
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (500 + 20.0 * n_assets + 0.5 * n_assets**2), 2.0 * n_assets**2)
+    def effort(self, work: Workload) -> Effort:
+        size = work.n_assets
+        operations = work.periods * (500 + 20.0 * size + 0.5 * size**2)
+        return Effort(operations + 5.0 * work.changes * size**2, 2.0 * size**2)
 
     def within_limits(self) -> Strategy:
         return _LimitedONS(self.beta, self.delta, self.eta, self.r)

@@ -8,7 +8,7 @@ import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, second_order_effort
+from logfolio.learning.effort import Effort, Workload, exact_leader_effort
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel
@@ -93,9 +93,9 @@ class StronglyConvexFTRL(CompiledStrategy):
 
     rule = _step
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        operations, numbers = second_order_effort(periods, n_assets)
-        return Effort(operations + self.entropy * periods * n_assets**3 / 2, numbers)
+    def effort(self, work: Workload) -> Effort:
+        operations, numbers = exact_leader_effort(work)
+        return Effort(operations + self.entropy * work.periods * work.n_assets**3 / 2, numbers)
 
     def initial_state(self, setting: Setting) -> State:
         size, room = setting.n_assets, (setting.horizon or 64) + 2

@@ -9,7 +9,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import PerAssetStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Setting
 from logfolio.learning.strategy import About
@@ -93,8 +93,8 @@ class SPOLC(PerAssetStrategy):
     rule = _step
     per_asset = ("recent",)
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * self.window**2 * (200 + 3.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * self.window**2 * (200 + 3.0 * work.n_assets))
 
     def initial_state(self, setting: Setting) -> State:
         shape = window, size = self.window, setting.n_assets

@@ -9,7 +9,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import PerAssetStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Setting
 from logfolio.learning.strategy import About
@@ -75,8 +75,8 @@ class SSPO(PerAssetStrategy):
     per_asset = ("prices",)
     accuracy = 1e-6  # `zeta` magnifies the rounding of thousands of iterations.
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        return Effort(periods * (1.5e5 + 100.0 * n_assets))
+    def effort(self, work: Workload) -> Effort:
+        return Effort(work.periods * (1.5e5 + 100.0 * work.n_assets))
 
     def initial_state(self, setting: Setting) -> State:
         size = setting.n_assets

@@ -1,5 +1,6 @@
 """Cover's universal portfolio."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from logfolio.core.pacing import paced
 from logfolio.core.parameters import parameter
 from logfolio.core.threads import one_blas_thread
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.learner import Learner
 from logfolio.learning.setting import Change, Setting, SoFar, declared_setting
 from logfolio.learning.strategy import About
@@ -76,19 +77,25 @@ class UniversalPortfolio(CompiledStrategy):
             ("asset_order", "price_scale"), "beyond three assets it may be sampled"
         )
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
-        """For a market as calm as stocks are. A wild one needs particles sooner."""
-        history = float(periods * n_assets)
-        if n_assets <= MOST_ASSETS_EXACT:
-            points = (periods + 2000.0) ** ((n_assets - 1) / 2)
-            return Effort(8.0 * periods * points, history + 10 * points)
-        count, travel = self._count(n_assets), 4e-4 * periods / (n_assets * self.prior + 1)
-        if travel * count > 30_000:  # More particles are more accurate, so they take over sooner.
-            numbers = float(count * n_assets)
-            return Effort(periods * numbers, 2 * history + 3 * numbers)
-        matrix = float(n_assets**2) if periods > n_assets**2 / 2 else 0.0
-        audit = history / 2 + 6 * count * n_assets if travel > 0.1 else 0.0
-        return Effort(periods * (2000 + 30.0 * n_assets + 2 * matrix), history + matrix + audit)
+    def effort(self, work: Workload) -> Effort:
+        periods, size, volatility = work[:3]
+        history = float(periods * size)
+        if size <= MOST_ASSETS_EXACT:
+            points = (1000 + periods * volatility**0.7) ** ((size - 1) / 2)
+            return Effort(40.0 * periods * points, history + 30 * points)
+        count, travel = self._count(size), volatility**2 * periods / (size * self.prior + 1)
+        matrix = float(size**2) if travel > 2e-5 * size**2 else 0.0
+        replays = 1 + min(work.changes / 2, REPLAYS_PER_PERIOD + FREE_REPLAYS / periods)
+        operations = replays * periods * (2000 + 30.0 * size + matrix)
+        # Particles audit the moments, and then take over: the sooner, the more accurate they are.
+        audits = 2 * math.log1p(max(travel - 0.1 - size / 40, 0))
+        renewals = (
+            7 * math.sqrt(size) * math.log(max(travel * (self.particles or 4096) / 20_000, 1))
+        )
+        operations += (audits + renewals) * count * (300 * (size + 4) + periods * (0.2 + size / 50))
+        operations += periods * count * size / 4 * min(renewals / 5, 1)
+        particles = history / 2 + 6 * count * size if audits else 0
+        return Effort(operations, history + matrix + particles)
 
     def initial_state(self, setting: Setting) -> State:
         return integral.new_state(setting.n_assets, self.prior, setting.horizon)

@@ -12,7 +12,7 @@ from logfolio.core.errors import InputError
 from logfolio.core.pacing import paced
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort
+from logfolio.learning.effort import Effort, Workload
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import About
@@ -135,7 +135,8 @@ class KalaiVempala(CompiledStrategy):
     def exemptions(self) -> Mapping[str, str]:
         return {"asset_order": "it is sampled"}
 
-    def effort(self, periods: int, n_assets: int) -> Effort:
+    def effort(self, work: Workload) -> Effort:
+        periods, n_assets = work.periods, work.n_assets
         steps = self.walks * (self.steps + n_assets / 4)
         return Effort(periods * steps * (100 + 1.5 * periods), periods * n_assets)
 

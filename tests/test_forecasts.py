@@ -1,0 +1,31 @@
+"""What a run is forecast to cost."""
+
+import numpy as np
+import pytest
+from helpers import lognormal, race
+
+import logfolio as lf
+from logfolio.backtesting.costs import effort_of, workload_of
+
+
+@pytest.mark.parametrize("volatility", [0.002, 0.02, 0.2])
+def test_the_volatility_is_that_between_quoted_assets(volatility):
+    x = lognormal(3000, 30, volatility) * lognormal(3000, 1, 0.5)
+    x[:1500, ::3] = np.nan
+    work = workload_of(lf.Market.from_relatives(x))
+    assert work.volatility == pytest.approx(volatility, rel=0.1)
+    assert (work.periods, work.n_assets, work.changes, work.has_gaps) == (3000, 30, 1, True)
+
+
+@pytest.mark.parametrize("name", ["lb-ftrl", "vb-ftrl", "universal", "ftl", "mix"])
+def test_a_wild_market_is_forecast_to_take_longer(name):
+    calm, wild = (lf.Market.from_relatives(lognormal(2000, 30, v)) for v in (0.01, 0.5))
+    strategy = lf.strategy(name)
+    assert effort_of(strategy, wild).seconds > 2 * effort_of(strategy, calm).seconds
+
+
+@pytest.mark.parametrize("x", [np.ones((1, 1)), np.ones((50, 100)), race(50, 4), race(50, 100)])
+def test_every_forecast_is_finite_and_positive(x):
+    market = lf.Market.from_relatives(x)
+    for name in lf.catalogue():
+        assert 0 < effort_of(lf.strategy(name), market).seconds < np.inf, name
