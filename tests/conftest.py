@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
 
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
+from numba._dispatcher import compute_fingerprint
+
+from logfolio.numerics.compiler import kernels
 
 settings.register_profile(
     "seeded",
@@ -31,3 +35,21 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("LOGFOLIO_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def steady_kernels_get_the_types_that_they_assume():
+    """They do not look, and would misread an array of another layout."""
+    unchecked, described, assumed = kernels._SteadyKernel.__call__, {}, {}
+
+    def checked(kernel, *arguments):
+        if (fingerprint := compute_fingerprint(arguments)) not in described:
+            types = " ".join(str(numba.typeof(argument)) for argument in arguments)
+            described[fingerprint] = types.replace("readonly ", "")
+        key = kernel, *map(type, arguments)
+        assert assumed.setdefault(key, described[fingerprint]) == described[fingerprint]
+        return unchecked(kernel, *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels._SteadyKernel, "__call__", checked)
+        yield

@@ -10,7 +10,7 @@ import numpy as np
 
 from logfolio.backtesting.compliance import Compliance, comply, is_in_breach, note_breach
 from logfolio.core.arrays import Array
-from logfolio.numerics.compiler.kernels import inline_kernel, kernel, vector_kernel
+from logfolio.numerics.compiler.kernels import inline_kernel, kernel, steady_kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import copy, dot, fill, largest, scale, total
 from logfolio.numerics.fees import after_fees
@@ -65,7 +65,7 @@ def new_books(fee: Array, band: float, fully_invested: bool) -> Books:
     return Books(np.zeros(len(fee)), fee, np.zeros(len(fee)), sums)
 
 
-@kernel
+@steady_kernel
 def carry_books(old: Books, source: Array, new: Books) -> None:
     """Move the holdings to a new universe, and sell those that have left it."""
     sums, left = new.scalars, old.holdings
@@ -87,7 +87,7 @@ def carry_books(old: Books, source: Array, new: Books) -> None:
         sums.homeless = True
 
 
-@kernel
+@steady_kernel
 def book(
     books: Books,
     limits: Compliance | None,

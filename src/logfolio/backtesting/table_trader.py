@@ -57,7 +57,7 @@ class TableTrader(Trader):
 
     def advance(self, block: Block, page: Page) -> None:
         moments = slice(block.first, block.first + len(block.due))
-        targets = self.rows[self.row_at[moments, None], self.positions]
+        targets = self.rows[self.row_at[moments]].take(self.positions, axis=1)
         due = (block.due & COMPLY) | (self.is_new[moments] * np.int8(TRADE))
         self._book(block._replace(due=due), targets, page)
 

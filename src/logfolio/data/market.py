@@ -199,6 +199,8 @@ class Market:
             raise InputError(
                 f"The market's values have the shape {self.values.shape}, not {shape}."
             )
+        if not (self.values.flags.c_contiguous and self.values.dtype == float):
+            raise InputError("The market's values were replaced. Make a new market.")
         if len(self.status) and self.status.shape != (shape[0] + 1, shape[1]):
             raise InputError("The market's status must have a row for each moment.")
         if self.listing_changes and self.listing_changes[-1] > shape[0]:

@@ -12,7 +12,15 @@ from numpy.typing import ArrayLike
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.pacing import paced
-from logfolio.learning.loop import Loop, Report, Round, new_round, no_report, report_again
+from logfolio.learning.loop import (
+    Loop,
+    Report,
+    Round,
+    new_round,
+    no_report,
+    report_again,
+    resized_round,
+)
 from logfolio.learning.news import GivenFeed
 from logfolio.learning.own_steps import informed_loop, plain_loop
 from logfolio.learning.rows import checked_rows
@@ -96,15 +104,12 @@ class Learner:
     def resize(self, change: Change) -> None:
         """Go on with the assets that are listed now."""
         played, own = self.round, self.past[: self.periods, 0]
-        change = Change(*change[:3], own, self._newcomer_state)
+        change = Change(change.setting, change.source, change.newcomers, own, self._newcomer_state)
         self.setting, self._single = change.setting, None
         if type(self.strategy).loop is Rule.loop:  # A user's step is told the assets' names.
             self._loops = {}
-        weights, credit = change.carry_weights(played.weights), change.carry(played.credit, 1.0)
-        played.scalars["gaps"] = True
-        self.round = Round(
-            weights, np.empty(len(weights)), np.zeros(len(weights)), credit, played[4]
-        )
+        self.round = resized_round(played, change.source, change.newcomers)
+        weights = self.round.weights
         if self.past.shape[1] > 1:
             self._replay(change)
         else:

@@ -19,7 +19,7 @@ from logfolio.numerics.dense import (
     smallest,
     total,
 )
-from logfolio.numerics.simplex import drift
+from logfolio.numerics.simplex import drift, make_room
 
 SMALLEST_TOP = 1e-120
 """A row is scaled up until its largest entry passes this, so that w.x keeps its digits."""
@@ -66,6 +66,25 @@ def new_round(weights: Array, credit: float) -> Round:
     size = len(weights)
     sums = scalars(periods=0, floor=1.0, gaps=False, settled=False, paused=False)
     return Round(weights, np.zeros(size), np.zeros(size), np.full(size, credit), sums)
+
+
+def resized_round(old: Round, source: Array, newcomers: Array) -> Round:
+    """For the assets whose former places are `source`, or -1 at `newcomers`."""
+    lines = np.empty((4, len(source)))
+    _carry_round(old.weights, old.credit, source, newcomers, lines)
+    old.scalars["gaps"] = True
+    return Round(lines[0], lines[1], lines[2], lines[3], old.scalars)
+
+
+@kernel
+def _carry_round(
+    weights: Array, credit: Array, source: Array, newcomers: Array, lines: Array
+) -> None:
+    for i in range(len(source)):
+        was = np.uint64(max(source[i], 0))
+        lines[0, i], lines[3, i] = weights[was], credit[was] if source[i] >= 0 else 1.0
+    make_room(lines[0], newcomers)
+    fill(lines[2], 0.0)
 
 
 def loop_over(step: Step, report: Report, from_holdings: bool) -> Loop:

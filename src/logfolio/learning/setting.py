@@ -10,9 +10,8 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError, unknown_name
 from logfolio.core.parameters import ByName, is_labelled
 from logfolio.learning.news import Feed, GivenFeed
-from logfolio.numerics.compiler.kernels import kernel
-from logfolio.numerics.dense import fill, scale, total
 from logfolio.numerics.region import Region
+from logfolio.numerics.simplex import make_room
 
 
 class Columns(NamedTuple):
@@ -149,22 +148,8 @@ class Change(NamedTuple):
     def carry_weights(self, weights: Array) -> Array:
         """Each newcomer gets an even share, and the others split the rest as they stood."""
         carried = weights.take(self.source)
-        _make_room(carried, self.newcomers)
+        make_room(carried, self.newcomers)
         return carried
-
-
-@kernel
-def _make_room(w: Array, newcomers: Array) -> None:
-    even = 1.0 / len(w)
-    for i in range(len(newcomers)):
-        w[newcomers[i]] = 0.0
-    staying = total(w)
-    if not staying > 1e-300:
-        fill(w, even)
-        return
-    scale(w, (1.0 - even * len(newcomers)) / staying)
-    for i in range(len(newcomers)):
-        w[newcomers[i]] = even
 
 
 class SoFar(NamedTuple):

@@ -2,7 +2,7 @@
 
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
-from logfolio.numerics.dense import dot, largest, scale, total
+from logfolio.numerics.dense import dot, fill, largest, scale, total
 from logfolio.numerics.exponential import exp
 
 TIE = 1e-12
@@ -107,3 +107,18 @@ def share_among_leaders(scores: Array, size: float, out: Array) -> None:
     for i in range(len(scores)):
         out[i] = 1.0 if scores[i] >= cut else 0.0
     normalise(out)
+
+
+@kernel
+def make_room(w: Array, newcomers: Array) -> None:
+    """Give each of these places an even share, and let the others split the rest as they stood."""
+    even = 1.0 / len(w)
+    for i in range(len(newcomers)):
+        w[newcomers[i]] = 0.0
+    staying = total(w)
+    if not staying > 1e-300:
+        fill(w, even)
+        return
+    scale(w, (1.0 - even * len(newcomers)) / staying)
+    for i in range(len(newcomers)):
+        w[newcomers[i]] = even

@@ -46,6 +46,18 @@ class Kernel(Source):
         return str, (self.digest,)
 
 
+class _SteadyKernel(Kernel):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.by_classes: dict[tuple[type, ...], Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        classes = tuple(map(type, arguments))
+        if classes not in self.by_classes:
+            self.by_classes[classes] = specialised(self, *arguments)
+        return self.by_classes[classes](*arguments)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, with its arithmetic in the order written."""
     return cast(Function, Kernel(function))
@@ -60,6 +72,14 @@ def vector_kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """Like `kernel`, for one that is called every period with many arrays to hand over."""
     return cast(Function, Kernel(function, inline=True))
+
+
+def steady_kernel(function: Function) -> Function:
+    """Like `kernel`, for one that Python calls every day with several named tuples.
+
+    It is `specialised` by its arguments' classes alone, so these must settle their types.
+    """
+    return cast(Function, _SteadyKernel(function))
 
 
 def specialised(function: Function, *arguments: Any) -> Function:

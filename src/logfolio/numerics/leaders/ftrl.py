@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logfolio.core.arrays import Array
-from logfolio.numerics.compiler.kernels import inline_kernel, kernel
+from logfolio.numerics.compiler.kernels import inline_kernel, kernel, steady_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import copy, fill
 from logfolio.numerics.leaders.barrier import Barrier, new_barrier
@@ -222,7 +222,7 @@ def resize(leader: BarrierLeader, source: Array, w: Array) -> BarrierLeader:
     return leader if sums["error"] < math.inf else resume(leader, w)
 
 
-@kernel
+@steady_kernel
 def _carry_and_solve(old: Wide, new: Wide, source: Array, sums: Scalars, w: Array) -> None:
     carry(old, new, source, w)
     new.scalars.level += sums.lam * (len(new.point) - len(old.point))

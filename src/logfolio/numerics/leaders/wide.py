@@ -73,8 +73,9 @@ def resized_wide(wide: Wide, size: int) -> tuple[Wide, Wide]:
     """The old state with enough slots, and the new one for `carry` to fill."""
     if size > len(wide.slots):
         wide = with_room(wide, len(wide.rows), size + size // 8)
-    rows, multipliers, slots, overdue, *_, sums = wide
-    vectors = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    rows, multipliers, slots, overdue, _, _, _, _, sums = wide
+    lines = np.empty((4, size))
+    vectors = lines[0], lines[1], lines[2], lines[3]
     return wide, Wide(rows, multipliers, np.empty(len(slots), np.int64), overdue, *vectors, sums)
 
 
