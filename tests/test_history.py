@@ -12,7 +12,7 @@ def moved(w, reach, random):
 
 
 @pytest.mark.parametrize("cubic", [False, True])
-@pytest.mark.parametrize("size, periods", [(1, 5), (2, 31), (3, 300), (10, 700), (17, 257)])
+@pytest.mark.parametrize("size, periods", [(1, 40), (2, 33), (3, 300), (10, 700), (17, 257)])
 def test_the_bound_covers_what_the_sums_miss(size, periods, cubic):
     random = np.random.default_rng(size)
     for far, near in [(0.03, 0.001), (0.01, 0.01), (0.001, 0.03), (0, 0.01)]:

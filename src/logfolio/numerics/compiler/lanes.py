@@ -5,6 +5,7 @@ time. In a kernel lanes are a machine vector, with + - * / among them and with f
 definitions say what each function means, and run when kernels run as plain Python.
 """
 
+import ctypes
 import math
 from typing import TypeAlias
 
@@ -27,8 +28,8 @@ def lane_zeros(*shape: int) -> Array:
     """Zeros whose last axis is rounded up to whole lanes, which straddle no cache lines."""
     shape = *shape[:-1], -(-shape[-1] // LANES) * LANES
     room = np.zeros(math.prod(shape) + 7)
-    skip = -room.__array_interface__["data"][0] // 8 % 8
-    return room[skip : skip + len(room) - 7].reshape(shape)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(room.data))  # NumPy's own way is slower.
+    return np.ndarray(shape, float, room, -address % 64)
 
 
 def load(array: Array, index: Index) -> Array:

@@ -1,6 +1,6 @@
 """Named numbers that a kernel can change in place."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -12,11 +12,15 @@ Scalars: TypeAlias = Any
 def scalars(**fields: Any) -> Scalars:
     """A record with these starting values, each typed as the value is."""
     layout = _layout(tuple(fields), tuple(map(type, fields.values())))
-    return np.array(tuple(fields.values()), layout)[()]
+    array = np.array(tuple(fields.values()), layout)
+    record = array[()]
+    vars(record)["data"] = memoryview(cast(Any, array))
+    return record
 
 
 class _Record(np.record):  # type: ignore[misc]
     # Numba reads `data` on every call, and NumPy's own way to it takes a microsecond.
+    data: Any = None
     __getattribute__ = np.void.__getattribute__
     __getitem__: Any = np.void.__getitem__
 
@@ -25,10 +29,6 @@ class _Record(np.record):  # type: ignore[misc]
         if name not in (self.dtype.names or ()):
             raise AttributeError(name)
         return self[name]
-
-    @cached_property
-    def data(self) -> memoryview:
-        return memoryview(cast(Any, self.base))
 
     # NumPy's own copy of a record is no view of an array, and silently drops writes.
     def __reduce__(self) -> tuple[Any, ...]:

@@ -35,7 +35,7 @@ from logfolio.numerics.dense import (
     total,
 )
 from logfolio.numerics.leaders.exact_gradient import Sweep, exact_gradient, new_sweep
-from logfolio.numerics.leaders.lines import doubled, new_rows, revive
+from logfolio.numerics.leaders.lines import PIECE, doubled, new_rows, revive
 from logfolio.numerics.leaders.tiles import (
     add_higher_moments,
     add_moments,
@@ -81,23 +81,26 @@ class History(NamedTuple):
 
 
 def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> History:
-    depth = size if cubic_allowed and size <= MOST_ASSETS_FOR_CUBIC else 0
+    rows = new_rows(size + 1, horizon)
+    cubic_allowed = cubic_allowed and size <= MOST_ASSETS_FOR_CUBIC
+    third, bend, heavy = _higher_moments(size if cubic_allowed and rows.shape[1] > PIECE else 0)
     return History(
-        rows=new_rows(size + 1, horizon),
+        rows=rows,
         anchor=np.full(size, 1 / size),
         checked=np.full(size, 1 / size),
         slope=np.zeros(size),
         gradient=np.zeros(size),
         second=lane_zeros(size, size),
-        third=lane_zeros(depth, size * size),
-        bend=lane_zeros(depth * depth),
-        heavy=lane_zeros(depth, depth),
+        third=third,
+        bend=bend,
+        heavy=heavy,
         scratch=np.zeros((2, size)),
         sweep=new_sweep(size),
         products=np.zeros(size + 1),
         tile=lane_zeros(size + 2, TILE + LANES),
         scalars=scalars(
             count=0,
+            cubic_allowed=cubic_allowed,
             cubic=False,
             longest=0.0,  # The largest |a|, and the sums of |a|^2 and |a|^4,
             squares=0.0,  # each with a's mean taken out.
@@ -114,7 +117,17 @@ def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> H
     )
 
 
+def _higher_moments(size: int) -> tuple[Array, Array, Array]:
+    """A history has these once it has room for more than one piece. Many never do."""
+    if not size:
+        return np.empty((0, 0)), np.empty(0), np.empty((0, 0))
+    return lane_zeros(size, size * size), lane_zeros(size * size), lane_zeros(size, size)
+
+
 def with_more_room(h: History) -> History:
+    if h.scalars["cubic_allowed"] and not len(h.third):
+        third, bend, heavy = _higher_moments(len(h.anchor))
+        h = h._replace(third=third, bend=bend, heavy=heavy)
     return h._replace(rows=doubled(h.rows))
 
 
@@ -310,7 +323,7 @@ def renew(h: History, w: Array, wanted: Array, in_full: bool) -> bool:
         if fall > TRUSTED_SWING:
             for i in range(size):
                 w[i] = (w[i] + fall * h.anchor[i]) / (1.0 + fall)
-    elif not in_full and h.scalars.spent + cost < 2.0 * full_cost:
+    elif not in_full and h.scalars.spent + cost < 3.0 * full_cost:
         h.scalars.spent += cost
         check(h, w, wanted)
         return False
@@ -318,8 +331,8 @@ def renew(h: History, w: Array, wanted: Array, in_full: bool) -> bool:
     count, per_round = h.scalars.count, 6.0 * size * size * size
     work, rounds = (h.scalars.spent + full_cost) * count, count - h.scalars.anchored_at + 10.0
     h.scalars.work += work
-    if len(h.third) and (work > per_round * rounds or h.scalars.work > per_round * (count + 10.0)):
-        h.scalars.cubic = True
+    if work > per_round * rounds or h.scalars.work > per_round * (count + 10.0):
+        h.scalars.cubic |= h.scalars.cubic_allowed and count > PIECE
     rebuild(h, w)
     return True
 

@@ -30,7 +30,7 @@ from logfolio.numerics.leaders.leverages import (
     from_rows,
     new_leverages,
 )
-from logfolio.numerics.leaders.lines import revive
+from logfolio.numerics.leaders.lines import PIECE, revive
 from logfolio.numerics.leaders.repeats import Repeats, count_repeats, new_repeats
 from logfolio.numerics.simplex import normalise
 
@@ -83,7 +83,7 @@ def follow_narrow(narrow: Narrow, sums: Scalars, g: Array, w: Array) -> None:
     append(h, g, narrow.barrier.point)
     if h.scalars.cubic and v.scalars.anchors == h.scalars.anchors:
         add_fourth_moment(v, h.scratch[NEWEST])
-    _settle(narrow, sums, w, len(h.third) > 0)
+    _settle(narrow, sums, w, h.scalars.cubic_allowed and h.scalars.count > PIECE)
 
 
 @inline_kernel
