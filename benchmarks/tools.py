@@ -16,6 +16,7 @@ def timed(action, spend=0.5):
     """The best time of as many calls as fit in `spend` seconds, and the last result."""
     times = []
     while not times or (sum(times) < spend and len(times) < 30):
+        result = None  # So that its memory is used again.
         began = time.perf_counter()
         result = action()
         times.append(time.perf_counter() - began)
