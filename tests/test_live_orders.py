@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from live_helpers import GAPPY, event, fills, table
 
 import logfolio as lf
+from logfolio.live.user_tables import read_holdings
 
 
 @pytest.fixture
@@ -167,3 +168,10 @@ def test_everything_can_be_withdrawn_and_no_more(account, fractional):
     for amount in (99.5, 1e9):
         with pytest.raises(lf.InputError, match=r"come to 99\.00"):
             advice.orders({"A": 7.5, "B": 2.5}, withdraw=amount, fractional=fractional)
+
+
+@pytest.mark.parametrize("rows", ["A,\nB,5\n", "A,\nB,\nC,5\n", "A,1\nB,\nC,5\n", "A,1\nB,\n"])
+def test_a_blank_count_is_not_taken_for_none_held(tmp_path, rows):
+    (tmp_path / "held.csv").write_text("asset,shares\n" + rows)
+    with pytest.raises(lf.InputError, match=r"left out the row|not a number of shares"):
+        read_holdings(tmp_path / "held.csv", {})

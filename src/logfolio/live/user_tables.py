@@ -51,7 +51,7 @@ class _Fields:
             raise InputError(f"{table.source}: the row of {lost!r} has no number that can be read.")
         for remark in table.remarks:
             if remark.startswith("left out"):
-                raise InputError(f"{table.source}: reading it would have {remark}. Remove those.")
+                raise InputError(f"{table.source}: reading it would have {remark}. Mend the file.")
         table.want(np.ones(self.size, bool))
 
     @classmethod

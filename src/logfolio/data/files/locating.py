@@ -39,8 +39,18 @@ def find_table(columns: list[Cells], source: str) -> Table:
     table = Table(source, name_columns(body, header), kept + first + 1)
     if left_out is not None:
         table.remarks.append(f"left out the rows from {left_out + first + 1} on")
+    if not top.dated and (label := _label_without_numbers(header, top.key)):
+        table.remarks.append(f"left out the row of {label!r}, which has no number")
     _refuse_overflow(table, header)
     return table
+
+
+def _label_without_numbers(header: list[list[str]], key: int) -> str | None:
+    """Of a first row of data that is otherwise empty, and so has passed for part of the header."""
+    if len(header) < 2 or header[-1][key] or not any(row[key] for row in header):
+        return None
+    labels = [cell for cell in header[-1] if cell]
+    return labels[0] if len(labels) == 1 and not named(labels[0], TIME_NAME) else None
 
 
 class _Top:
