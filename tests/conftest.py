@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numba
 import pytest
+from helpers import write
 from hypothesis import HealthCheck, settings
 from numba._dispatcher import compute_fingerprint
 
+import logfolio as lf
 from logfolio.numerics.compiler import kernels
 
 settings.register_profile(
@@ -27,6 +29,16 @@ def real_data():
     if not folder or not (Path(folder) / "nyse-o.mat").exists():
         pytest.skip("set LOGFOLIO_DATA to a folder with the six standard markets")
     return Path(folder)
+
+
+@pytest.fixture
+def account(tmp_path):
+    return lf.Account(tmp_path / "account.db")
+
+
+@pytest.fixture
+def save(tmp_path):
+    return lambda content, name="prices.csv": write(tmp_path / name, content)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -66,3 +66,8 @@ def random_terms(seed, assets):
         "band": [0, 0, 0.03, 0.2][rng.integers(4)],
         "delay": int(rng.integers(3)),
     }
+
+
+def write(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path

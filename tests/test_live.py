@@ -22,11 +22,6 @@ LIVE = [
 ]
 
 
-@pytest.fixture
-def account(tmp_path):
-    return lf.Account(tmp_path / "account.db")
-
-
 @pytest.mark.parametrize("spec", LIVE)
 def test_equals_a_backtest_through_gaps_and_checkpoints(account, spec, monkeypatch):
     monkeypatch.setattr(replay, "WORTH_SECONDS", 0)

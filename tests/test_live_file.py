@@ -23,11 +23,6 @@ from logfolio.live import replay
 EVENTS = [event(20, "deposit", amount=1000), event(20, "buy", "B", 3, 95, fee=1, id="a")]
 
 
-@pytest.fixture
-def account(tmp_path):
-    return lf.Account(tmp_path / "account.db")
-
-
 def test_other_files_and_newer_formats_are_left_alone(account, tmp_path):
     (tmp_path / "text.csv").write_text("date,A\n" * 99)
     sql(tmp_path / "other.db", "CREATE TABLE mine (x)")

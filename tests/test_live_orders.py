@@ -12,11 +12,6 @@ import logfolio as lf
 from logfolio.live.user_tables import read_holdings
 
 
-@pytest.fixture
-def account(tmp_path):
-    return lf.Account(tmp_path / "account.db")
-
-
 def test_orders_by_hand(account):
     table = pd.DataFrame({"A": 100.0, "B": 30.0}, pd.bdate_range("2024-01-01", periods=3))
     advice = account.update(table, strategy="crp", fee=0.01)

@@ -13,11 +13,6 @@ HEADER = "date,event,asset,shares,price,amount,fee"
 
 
 @pytest.fixture
-def account(tmp_path):
-    return lf.Account(tmp_path / "account.db")
-
-
-@pytest.fixture
 def opened(account):
     account.update(DATA, strategy="crp")
     account.record(OPENING)

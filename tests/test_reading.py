@@ -26,17 +26,11 @@ from test_reading_forms import (
     bars,
     lines,
     spoiled,
-    write,
 )
 
 import logfolio as lf
 from logfolio.data.files import cells
 from logfolio.reading import read_table
-
-
-@pytest.fixture
-def save(tmp_path):
-    return lambda content, name="prices.csv": write(tmp_path / name, content)
 
 
 def test_flags_settle_what_a_file_leaves_open(save):

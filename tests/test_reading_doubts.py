@@ -21,17 +21,11 @@ from test_reading_forms import (
     bars,
     lines,
     spoiled,
-    write,
 )
 
 import logfolio as lf
 from logfolio.cli.reading_flags import by_asset, names_in
 from logfolio.reading import read_table
-
-
-@pytest.fixture
-def save(tmp_path):
-    return lambda content, name="prices.csv": write(tmp_path / name, content)
 
 
 def refused(message, *sources, **options):

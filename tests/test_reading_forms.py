@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import write
 
 import logfolio as lf
 from logfolio.reading import read_table
@@ -52,11 +53,6 @@ def written(spell, **options):
 
 def german(price):
     return f"{price:,.2f}".translate(str.maketrans(",.", ".,"))
-
-
-def write(path, content):
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
 
 
 def assert_reads(expected, *sources, **options):
