@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import logfolio as lf
 
@@ -71,3 +72,12 @@ def random_terms(seed, assets):
 def write(path, content):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def refused(message, *sources, **options):
+    with pytest.raises(lf.InputError, match=message):
+        lf.read_market(*sources, **options)
+
+
+def walks(rows, assets, seed=0):
+    return 100 * np.exp(np.random.default_rng(seed).normal(0, 0.02, (rows, assets)).cumsum(0))

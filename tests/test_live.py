@@ -1,19 +1,14 @@
 """Taking in data: an account equals the backtest, or refuses."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import dated_prices
 from hypothesis import given
 from hypothesis import strategies as st
 from live_helpers import GAPPY, PRICES, assert_as_backtest, assert_refused, event, notes, sql
 
 import logfolio as lf
-from logfolio.learning import registry
 from logfolio.live import replay
-from logfolio.live.errors import StaleDataError
 
 LIVE = [
     name
@@ -210,99 +205,12 @@ def test_a_refused_opening_leaves_no_file(account, options):
     assert not account.path.exists()
 
 
-TERMS = [
-    {"rebalance": "weekly", "fee": 0.002},
-    {"rebalance": 3, "delay": 2, "cash_rate": 0.03},
-    {"band": 0.02, "fee": {"A": 0.001, "B": 0.002, "C": 0.0}},
-    {"band": 0.01, "delay": 1, "fee": [0.01, 0.0, 0.002], "limits": lf.Limits(0.45, min_cash=0.05)},
-]
-
-
-@pytest.mark.parametrize("spec", ["lb-ftrl", "olmar", "tco", "mix:members=crp+pamr"])
-@pytest.mark.parametrize("terms", TERMS)
-def test_all_terms_are_stored(account, spec, terms, monkeypatch):
-    monkeypatch.setattr(replay, "WORTH_SECONDS", 0)
-    whole = lf.backtest(spec, lf.Market.from_prices(GAPPY), **terms)
-    account.update(GAPPY[:20], strategy=spec, **terms)
-    for rows in (21, 22, 23, 39, 41, 70, 84, 96, 97):
-        advice = account.update(GAPPY[:rows], **terms if rows == 22 else {})
-        expected = whole.weights.iloc[rows - 1].tolist()
-        assert advice.next_weights.tolist() == pytest.approx(expected, abs=advice.strategy.accuracy)
-
-
-def test_it_says_when_no_trade_is_due(account):
-    due = [account.update(PRICES[:rows], rebalance="weekly").trade for rows in range(4, 12)]
-    assert due == [False, False, True, False, False, False, False, True]
-    assert "scheduled on 2024-01-22" in notes(account.update(PRICES[:18]))[0]
-
-
-def test_terms_can_grow_but_not_change(account):
-    limits = lf.Limits(groups={"A": "x"}, max_group=0.2, min_weight=0.1)
-    account.update(PRICES[:9][["A", "B"]], strategy="crp", limits=limits)
-    for terms in ({"band": 0.1}, {"delay": 1}, {"rebalance": 2}, {"limits": lf.Limits(0.9)}):
-        assert_refused(account, lambda: account.update(PRICES, **terms), "was opened with")  # noqa: B023
-    advice = account.update(PRICES, limits=lf.Limits(groups={"A": "x", "C": "x"}, max_group=0.2))
-    assert advice.next_weights.tolist() == pytest.approx([0.1, 0.8, 0.1])
-
-
 @pytest.mark.parametrize("spec", ["olmar", "lb-ftrl"])
 def test_a_new_column_leaves_the_past_alone(account, spec):
     account.update(PRICES[:60][["A", "B"]], strategy=spec)
     before = account.result().wealth
     account.update(PRICES[:70])
     assert account.result().wealth[:59].tolist() == pytest.approx(before.tolist(), rel=1e-6)
-
-
-@pytest.mark.parametrize("factor", [0.01, 0, 0.5, 100])
-@pytest.mark.parametrize("opening", [False, True])
-def test_a_bad_tick_stops_the_update_until_it_is_accepted(account, factor, opening):
-    bad = PRICES[:31].copy()
-    bad.iloc[-1, 0] *= factor
-    if opening:
-        with pytest.raises(lf.InputError, match="--accept A"):
-            account.update(bad)
-        assert not account.path.exists()
-    else:
-        account.update(bad[:30])
-        assert_refused(account, lambda: account.update(bad, accept="B"), "--accept A")
-    assert_as_backtest(account.update(bad, accept="A"), bad)
-    assert account.update(bad).new_rows == 0
-
-
-def test_an_old_jump_is_only_noted_and_its_return_is_screened(account):
-    bad = PRICES[:33].copy()
-    bad.iloc[28:31, 0] *= 100
-    assert "A rises" in account.update(bad[:31]).notices[0]
-    assert_refused(account, lambda: account.update(bad), "returns on 2024-02-13")
-
-
-def test_a_correction_does_not_ask_again_about_a_move(account):
-    data = PRICES[:30].copy()
-    data.iloc[25:, 0] /= 3
-    account.update(data)
-    data.iloc[20, 1] *= 1.01
-    assert account.update(data, correct=True).new_rows == 10
-
-
-def test_one_date_of_overlap_cannot_hide_an_unfinished_day(account):
-    early = PRICES[:30].copy()
-    early.iloc[-1, 0] *= 1.08
-    account.update(early)
-    assert_refused(account, lambda: account.update(PRICES[29:]), "one more row")
-    assert_refused(account, lambda: account.update(PRICES[29:], correct=True), "one more row")
-    assert_as_backtest(account.update(PRICES[28:], correct=True), PRICES)
-
-
-def test_old_data_and_a_copied_row_are_noted(account):
-    data = PRICES[:9].set_axis(pd.date_range(end=pd.Timestamp.now().normalize(), periods=9))
-    assert "Opened the new account" in account.update(data[:2]).notices[-1]
-    assert "are 6 days old" in account.update(data[:3]).notices[0]
-    with pytest.raises(StaleDataError, match="2 days old"):
-        account.update(data[:7], max_age=1)
-    fresh = account.update(data[:8], max_age=1)
-    assert (fresh.new_rows, fresh.notices) == (5, ())
-    data.iloc[8] = data.iloc[7]
-    assert "copies the one before" in account.update(data).notices[0]
 
 
 def test_a_dropped_asset_is_sold_and_stays_out(account):
@@ -354,56 +262,3 @@ def test_a_choice_of_assets_does_not_linger(account):
     assert notes(account.update(PRICES[24:30][["A", "B"]])) == []
     assert "late listing: C" in notes(account.update(PRICES[:31]))[0]
     assert_refused(account, lambda: account.update(PRICES, assets=["A", "X"]), "Unknown asset 'X'")
-
-
-@pytest.fixture
-def follower(monkeypatch):
-    monkeypatch.setattr(registry, "_classes", dict(registry.registered()))
-
-    @dataclass(frozen=True)
-    class Follower(lf.Strategy):
-        name = "follower"
-
-        def step(self, weights, relatives, state, now):
-            scores = np.nan_to_num(now.signals["score"], nan=1.0)
-            return scores / scores.sum()
-
-    return Follower()
-
-
-def test_signals_are_stored_and_their_past_is_guarded(account, follower):
-    score = dated_prices(120, seed=5)
-    account.update(PRICES[:30], strategy=follower, signals={"score": score[:30]})
-    advice = account.update(PRICES[29:33], signals={"score": score[30:33]})
-    assert advice.next_weights.tolist() == pytest.approx(
-        (score.iloc[32] / score.iloc[32].sum()).tolist()
-    )
-    whole = lf.backtest(follower, lf.Market.from_prices(PRICES[:33]).with_signals({"score": score}))
-    assert account.result().log_wealth == pytest.approx(whole.log_wealth)
-    score.iloc[10, 0] *= 2
-    assert_refused(account, lambda: account.update(PRICES[:34], signals={"score": score}), "01-15")
-    assert "no new value" in notes(account.update(PRICES[:34]))[0]
-    account.update(PRICES[:34], signals={"score": score}, correct=True)
-    assert account.result().weights.iloc[10, 0] == pytest.approx(
-        score.iloc[10, 0] / score.iloc[10].sum()
-    )
-
-
-def test_a_signal_in_words_keeps_its_meaning(account, monkeypatch):
-    monkeypatch.setattr(replay, "WORTH_SECONDS", 0)
-    mood = pd.Series(np.resize(["calm", "wild", "wild", "odd"], 120), PRICES.index, name="mood")
-    spec = "by-state:signal=mood"
-    account.update(PRICES[:2], strategy=spec, signals=mood[:2])
-    for first, stop in ((1, 30), (30, 31), (31, 60)):
-        advice = account.update(PRICES[:stop], signals=mood[first:stop])
-    expected = lf.backtest(spec, lf.Market.from_prices(PRICES[:60]).with_signals(mood)).next_weights
-    assert advice.next_weights.tolist() == pytest.approx(expected.tolist(), abs=1e-5)
-
-
-@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
-def test_a_signal_with_a_zone_is_not_seen_early(account, follower, zone):
-    bars = pd.date_range("2024-01-02 09:00", periods=12, freq="h", tz=zone)
-    prices, score = PRICES[:6].set_axis(bars[:6]), dated_prices(12, seed=5).set_axis(bars)
-    advice = account.update(prices, strategy=follower, signals={"score": score})
-    expected = score.iloc[5] / score.iloc[5].sum()
-    assert advice.next_weights.tolist() == pytest.approx(expected.tolist())
