@@ -8,6 +8,7 @@ import copy
 from typing import Any
 
 from numba.core.imputils import user_function
+from numba.core.lowering import Lower
 
 
 class _WholeArguments:
@@ -23,11 +24,25 @@ class _WholeArguments:
         pass
 
 
+class CallLowering(Lower):
+    def setup_function(self: Any, description: Any) -> None:
+        ordinary = self.context
+        if is_inlined(self.flags):
+            self.context = _passing_whole(ordinary)
+        super().setup_function(description)  # type: ignore[no-untyped-call]
+        self._own_convention, self.context = self.context.call_conv, ordinary
+
+    def extract_function_arguments(self: Any) -> Any:
+        decode = self._own_convention.decode_arguments
+        self.fnargs = decode(self.builder, self.fndesc.argtypes, self.function)
+        return self.fnargs
+
+
 def is_inlined(flags: Any) -> bool:
     return bool(flags.forceinline and flags.no_cpython_wrapper)
 
 
-def passing_whole(context: Any) -> Any:
+def _passing_whole(context: Any) -> Any:
     """A copy of Numba's target context, to declare or call such a kernel with."""
     changed = copy.copy(context)
     changed.get_arg_packer = lambda kinds: _WholeArguments(context, kinds)
@@ -39,7 +54,7 @@ def call_with_whole(context: Any, lowered: Any, library: Any) -> None:
     ordinary: Any = user_function(lowered.fndesc, [library])  # type: ignore[no-untyped-call]
 
     def call(caller: Any, *rest: Any) -> Any:
-        return ordinary(passing_whole(caller), *rest)
+        return ordinary(_passing_whole(caller), *rest)
 
     vars(call).update(vars(ordinary))
     context.remove_user_function(lowered.cfunc)

@@ -1,17 +1,14 @@
-"""Shorter LLVM code for what kernels mostly do: index arrays in loops."""
+"""Shorter LLVM code for what kernels mostly do: index arrays, and compute with floats."""
 
 import operator
 from collections import defaultdict
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from llvmlite import ir as llvm  # type: ignore[import-untyped]
 from numba.core import ir, types
-from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs, must_use_alloca
+from numba.core.analysis import compute_use_defs, must_use_alloca
 from numba.core.compiler_machinery import register_pass
-from numba.core.ir_utils import get_definition, guard
-from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
 from logfolio.numerics.compiler.internals import calls, loops
@@ -24,50 +21,13 @@ _ARITHMETIC = {
 }  # fmt: skip
 
 
-class _Distinct(llvm.MDValue):  # type: ignore[misc]
-    """Metadata that LLVM does not merge with its equals."""
-
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
-    def __init__(self, module: Any) -> None:
-        super().__init__(module, [], name=str(len(module.metadata)))
-
-    def descr(self, text: list[str]) -> None:
-        text.append("distinct ")
-        super().descr(text)
-
-
-class _Lower(Lower):
+class _Lower(calls.CallLowering, loops.LoopLowering):
     """Numba copies an array's whole header to the stack each time that it reads a field."""
-
-    def setup_function(self: Any, description: Any) -> None:
-        ordinary = self.context
-        if calls.is_inlined(self.flags):
-            self.context = calls.passing_whole(ordinary)
-        super().setup_function(description)  # type: ignore[no-untyped-call]
-        self._own_convention, self.context = self.context.call_conv, ordinary
-
-    def extract_function_arguments(self: Any) -> Any:
-        decode = self._own_convention.decode_arguments
-        self.fnargs = decode(self.builder, self.fndesc.argtypes, self.function)
-        return self.fnargs
-
-    def lower_inst(self: Any, statement: Any) -> None:
-        super().lower_inst(statement)  # type: ignore[no-untyped-call]
-        if isinstance(statement, ir.Jump) and statement.target in self._loop_heads:
-            self.builder.block.terminator.set_metadata("llvm.loop", self._hints(statement.target))
 
     def lower_expr(self: Any, kind: Any, expr: Any) -> Any:
         if expr.op == "getattr" and expr.attr == "shape" and self._is_plain(expr.value):
             return self._field(expr.value, "shape")
-        if expr.op in ("pair_first", "pair_second") and self._counts(self._origin(expr.value)):
-            pair = self.loadvar(expr.value.name)
-            return self.builder.extract_value(pair, int(expr.op == "pair_second"))
-        if self._counts(expr):
-            build = loops.begin if expr.op == "getiter" else loops.turn
-            result = self.context.get_value_type(kind)
-            return build(self.builder, self.loadvar(expr.value.name), result)
-        return super().lower_expr(kind, expr)  # type: ignore[no-untyped-call]
+        return super().lower_expr(kind, expr)
 
     def lower_binop(self: Any, kind: Any, expr: Any, op: Any) -> Any:
         signature = self.fndesc.calltypes[expr]
@@ -87,13 +47,13 @@ class _Lower(Lower):
 
     def lower_getitem(self: Any, kind: Any, expr: Any, array: Any, index: Any, sig: Any) -> Any:
         if self._is_element(array, index):
-            return self._grouped(self.builder.load(self._address(array, index)), index)
+            return self.grouped(self.builder.load(self._address(array, index)), index)
         return super().lower_getitem(kind, expr, array, index, sig)  # type: ignore[no-untyped-call]
 
     def lower_setitem(self: Any, array: Any, index: Any, value: Any, signature: Any) -> Any:
         if self._is_element(array, index):
             item = self._value(value, self.typeof(array.name).dtype)
-            return self._grouped(self.builder.store(item, self._address(array, index)), index)
+            return self.grouped(self.builder.store(item, self._address(array, index)), index)
         return super().lower_setitem(array, index, value, signature)  # type: ignore[no-untyped-call]
 
     def lower_call(self: Any, kind: Any, call: Any) -> Any:
@@ -104,7 +64,7 @@ class _Lower(Lower):
 
     def _find_singly_assigned_variable(self: Any) -> None:
         """Numba keeps on the stack whatever outlives its block, and reads all of it at each use."""
-        dominators, used = self._graph.dominators(), compute_use_defs(self.blocks).usemap  # type: ignore[no-untyped-call]
+        dominators, used = self.graph.dominators(), compute_use_defs(self.blocks).usemap  # type: ignore[no-untyped-call]
         places = defaultdict(list)
         for label, block in self.blocks.items():
             for assignment in block.find_insts(ir.Assign):
@@ -122,52 +82,6 @@ class _Lower(Lower):
 
     def decref(self, kind: Any, value: Any) -> None:
         pass
-
-    def _hints(self: Any, head: int) -> Any:
-        # Unrolling for unknown lengths doubles the code, and pays only at hundreds of turns.
-        hints: list[list[Any]] = [["llvm.loop.unroll.runtime.disable"]]
-        hints.append(["llvm.loop.parallel_accesses", self._loop_heads[head]])
-        if not self.context.fastmath and "+avx512f" in self.context.codegen().magic_tuple()[2]:
-            # Four such vectors a turn outrun most rows, and help only to overlap parts of a sum.
-            hints.append(["llvm.loop.interleave.count", llvm.IntType(32)(2)])
-        loop = _Distinct(self.module)
-        loop.operands = (loop, *map(self.module.add_metadata, hints))
-        return loop
-
-    def _grouped(self: Any, access: Any, index: Any) -> Any:
-        """Tell LLVM if the last index is the counter of a loop over a range.
-
-        A loop that has only such accesses shares no number between two turns. LLVM would else
-        test whether the arrays lie close together, and then go one number at a time.
-        """
-        origin = self._origin(index)
-        if getattr(origin, "op", None) == "build_tuple":
-            origin = self._origin(origin.items[-1])
-        if getattr(origin, "op", None) == "pair_first":
-            turn = self._origin(origin.value)
-            if self._counts(turn):
-                for head, group in self._loop_heads.items():
-                    if any(turn is other for other in self.blocks[head].find_exprs("iternext")):
-                        access.set_metadata("llvm.access.group", group)
-        return access
-
-    def _counts(self: Any, expr: Any) -> bool:
-        """Whether it begins or turns a loop over a range."""
-        kind = loops.TAKES.get(getattr(expr, "op", ""))
-        return kind is not None and self.typeof(expr.value.name) == kind
-
-    def _origin(self: Any, variable: Any) -> Any:
-        """The one expression that gives a variable its value, or None."""
-        return guard(get_definition, self.func_ir, variable)  # type: ignore[no-untyped-call]
-
-    @cached_property
-    def _loop_heads(self: Any) -> dict[int, Any]:
-        """Each with the group of the accesses that its counter indexes."""
-        return {head: _Distinct(self.module) for head in self._graph.loops()}
-
-    @cached_property
-    def _graph(self: Any) -> Any:
-        return compute_cfg_from_blocks(self.blocks)  # type: ignore[no-untyped-call]
 
     def _is_plain(self: Any, variable: Any) -> bool:
         kind = self.typeof(variable.name)
