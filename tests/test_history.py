@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from logfolio.numerics.leaders import history
+from logfolio.numerics.leaders import history, renewal
 
 
 def moved(w, reach, random):
@@ -25,7 +25,7 @@ def test_the_bound_covers_what_the_sums_miss(size, periods, cubic):
                 history.rebuild(h, anchor)
             if t == 2 * periods // 3:
                 history.evaluate(h, checked)
-                history.check(h, checked, np.ones(size))
+                renewal.check(h, checked, np.ones(size))
             history.append(h, row, anchor.copy())
         w = moved(checked, near, random)
         claimed = history.evaluate(h, w)

@@ -35,8 +35,8 @@ from logfolio.numerics.leaders.history import (
     drop_last_row,
     evaluate,
     hessian_error,
-    renew,
 )
+from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.simplex import normalise
 
 RELATIVE_ERROR = 9e-4

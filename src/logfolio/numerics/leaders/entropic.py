@@ -11,7 +11,8 @@ from logfolio.numerics.leaders.barrier import (
     keep_inverse_fresh,
     newton_step,
 )
-from logfolio.numerics.leaders.history import History, evaluate, hessian_error, renew
+from logfolio.numerics.leaders.history import History, evaluate, hessian_error
+from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.simplex import normalise
 
 LEAST = 1e-100

@@ -5,10 +5,7 @@ is -ln(1 + z_s) plus a constant, and its gradient is -a_s / (1 + z_s). Running s
 a a', and for long histories of a a a, give the first terms of that series. The
 gradient is known exactly at one point, `checked`, and the sums carry it from there to w.
 What they miss is sum_s c_s a_s, and `evaluate` bounds the length of c (H1 to H6 are in
-docs/numerics.md).
-
-When that bound is too large, `renew` makes one pass over the rows: a cheap one that
-moves `checked`, or, once those have cost as much, a full one that moves the anchor.
+docs/numerics.md). When that bound is too large, `renewal.py` visits the rows.
 """
 
 import math
@@ -34,7 +31,7 @@ from logfolio.numerics.dense import (
     scale,
     total,
 )
-from logfolio.numerics.leaders.exact_gradient import Sweep, exact_gradient, new_sweep
+from logfolio.numerics.leaders.exact_gradient import Sweep, new_sweep
 from logfolio.numerics.leaders.lines import PIECE, doubled, new_rows, revive
 from logfolio.numerics.leaders.tiles import (
     add_higher_moments,
@@ -244,7 +241,7 @@ def _relate(x: Array, base: float, a: Array) -> float:
 
 
 @vector_kernel
-def _distances(
+def set_moves(
     w: Array, checked: Array, anchor: Array, move: Array, offset: Array
 ) -> tuple[float, float]:
     moved = far = 0.0
@@ -260,7 +257,7 @@ def _distances(
 def evaluate(h: History, w: Array) -> float:
     """Set the gradient and the swing at `w`, and return a bound on the length of c."""
     sums, move, offset = h.scalars, h.scratch[MOVE], h.scratch[OFFSET]
-    moved, far = _distances(w, h.checked, h.anchor, move, offset)
+    moved, far = set_moves(w, h.checked, h.anchor, move, offset)
     multiply_symmetric(h.second, move, h.gradient)
     moved_z = math.sqrt(max(dot(move, h.gradient), 0.0))
     add_scaled(h.gradient, 1.0, h.slope)
@@ -304,53 +301,6 @@ def hessian_error(h: History) -> float:
     """How far, relatively, the sums' Hessian is from the loss's at the point last evaluated."""
     z: float = h.scalars.swing
     return ((3.0 + 2.0 * z) * z * z if h.scalars.cubic else (2.0 + z) * z) / (1.0 - z) ** 2  # H5
-
-
-@kernel
-def renew(h: History, w: Array, wanted: Array, in_full: bool) -> bool:
-    """Make the gradient exact at `w`, just evaluated, for the assets with `wanted` > 0.
-
-    Returns whether the anchor moved, as `in_full` demands, which makes all of it exact. A `w`
-    that the series cannot be trusted to reach is first drawn back, as in a damped Newton step.
-    """
-    size = len(w)
-    cost = 4.0
-    for i in range(size):
-        cost += (w[i] > 0.0) + (wanted[i] > 0.0)
-    full_cost = size * (3.0 + size / 2.0 + (size * size / 6.0 if h.scalars.cubic else 0.0))
-    if h.scalars.swing > TRUSTED_SWING:
-        fall = -check(h, w, wanted[:0])
-        if fall > TRUSTED_SWING:
-            for i in range(size):
-                w[i] = (w[i] + fall * h.anchor[i]) / (1.0 + fall)
-    elif not in_full and h.scalars.spent + cost < 3.0 * full_cost:
-        h.scalars.spent += cost
-        check(h, w, wanted)
-        return False
-    # Take on third moments once passes have cost more than they would, lately or in all.
-    count, per_round = h.scalars.count, 6.0 * size * size * size
-    work, rounds = (h.scalars.spent + full_cost) * count, count - h.scalars.anchored_at + 10.0
-    h.scalars.work += work
-    if work > per_round * rounds or h.scalars.work > per_round * (count + 10.0):
-        h.scalars.cubic |= h.scalars.cubic_allowed and count > PIECE
-    rebuild(h, w)
-    return True
-
-
-@kernel
-def check(h: History, w: Array, wanted: Array) -> float:
-    """Move `checked` to `w`, just evaluated, in a cheap pass. Returns the least z there."""
-    sums, offset = h.scalars, h.scratch[OFFSET]
-    least, most, sums.checked_sixths = exact_gradient(
-        h.sweep, h.rows, sums.count, w, wanted, h.gradient
-    )
-    sums.swing = sums.checked_swing = max(most, -least)
-    sums.checked_distance = _distances(w, h.checked, h.anchor, h.scratch[MOVE], offset)[1]
-    copy(h.gradient, h.slope)
-    if sums.cubic:
-        add_bend(h, 1.0, offset, h.slope)
-    copy(w, h.checked)
-    return least
 
 
 @kernel

@@ -14,11 +14,11 @@ from logfolio.numerics.leaders.history import (
     evaluate,
     new_history,
     rebuild,
-    renew,
     resized_history,
     with_more_room,
 )
 from logfolio.numerics.leaders.qp import ActiveSet, new_active_set, solve_qp
+from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.simplex import normalise
 
 TIE_RIDGE = 1e-9

@@ -19,7 +19,8 @@ from logfolio.numerics.dense import (
     total,
 )
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR, allowed_norm
-from logfolio.numerics.leaders.history import History, evaluate, hessian_error, rebuild, renew
+from logfolio.numerics.leaders.history import History, evaluate, hessian_error, rebuild
+from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.leaders.wide import LARGEST_MISFIT, Wide
 from logfolio.numerics.limited.barrier import (
     Walls,
