@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import logfolio as lf
 from logfolio.numerics.leaders import history, renewal
 
 
@@ -36,3 +37,20 @@ def test_the_bound_covers_what_the_sums_miss(size, periods, cubic):
         np.testing.assert_allclose(h.gradient - missed @ a, -(1 / (1 + z)) @ a, atol=1e-10)
         assert np.linalg.norm(missed) <= claimed + 1e-14 < 1
         assert np.abs(z).max() <= h.scalars["swing"] + 1e-15
+
+
+@pytest.mark.parametrize("spec", ["corn:window=1", "bk:window=1,mixture=false,radius=0.1"])
+def test_a_matched_period_that_ruins_a_corner_keeps_the_weights_from_it(spec):
+    x = [[2, 1]] * 10 + [[0, 1]] + [[2, 1]] * 2
+    weights = lf.backtest(spec, lf.Market.from_relatives(x)).next_weights
+    np.testing.assert_allclose(weights, [9 / 11, 2 / 11], atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_leader_found_afresh_among_zeros_is_the_best_crp(seed):
+    random = np.random.default_rng(seed)
+    x = np.exp(random.normal([0.3, 0, 0, 0], 0.2, (60, 4)))
+    x[random.integers(5, 60, 3), [0, 0, 1]] = 0
+    spec = "bk:window=1,mixture=false,radius=100"
+    weights = lf.backtest(spec, lf.Market.from_relatives(x)).next_weights.to_numpy()
+    assert (x[1:] / (x[1:] @ weights)[:, None]).mean(axis=0).max() < 1 + 1e-7

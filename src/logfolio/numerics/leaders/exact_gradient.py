@@ -51,7 +51,8 @@ def exact_gradient(
     )
     for k in range(asked):
         out[sweep.wanted[k]] = sum_of(load_whole(sweep.sums, (k, 0)))
-    return -high / (1.0 + high), -low / (1.0 + low), sixths / ((1.0 + low) ** 3) ** 2
+    # `high` is infinite where a period ruins `w`, and the least z is then -1.
+    return 1.0 / (1.0 + high) - 1.0, 1.0 / (1.0 + low) - 1.0, sixths / ((1.0 + low) ** 3) ** 2
 
 
 @kernel
