@@ -16,7 +16,6 @@ def timed(action, spend=0.5):
     """The best time of as many calls as fit in `spend` seconds, and the last result."""
     times = []
     while not times or (sum(times) < spend and len(times) < 30):
-        result = None  # So that its memory is used again.
         began = time.perf_counter()
         result = action()
         times.append(time.perf_counter() - began)
@@ -43,7 +42,7 @@ def backtest_time(spec, market, fee=0.0, **terms):
         _ = result.weights, result.wealth, result.log_wealth
         return result
 
-    spend = 0.2 if market.values.size < 1e6 else 0.6 if market.values.size < 1e7 else 1.6
+    spend = 0.2 if market.values.size < 1e6 else 0.6 if market.values.size < 1e7 else 4
     with compiling() as compiled:
         first = timed(lambda: run(market), 0)
     return first if first[0] > 2 and not compiled else timed(lambda: run(market), spend)
