@@ -24,7 +24,7 @@ from logfolio.learning.setting import Columns, Setting
 from logfolio.learning.strategy import Strategy
 from logfolio.strategies.benchmarks.constant import CRP
 
-BLOCK_NUMBERS = 2**17
+BLOCK_NUMBERS = 2**16
 """A learner runs this far ahead of the books, so that its weights stay in cache."""
 TAPE_SECONDS = 0.1
 """A run that takes longer keeps its learner's choices, for runs on other terms."""
