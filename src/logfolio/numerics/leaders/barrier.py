@@ -61,6 +61,7 @@ def new_barrier(size: int, lam: float, drift_limit: float = DRIFT_LIMIT) -> Barr
             removed=0.0,  # and on that taken away, both relative to it.
             floor=1.0,  # The Hessian is at least this times the one that was inverted.
             widest=0.0,  # The largest diagonal entry of `inverse`.
+            rows=0.0,  # The quadratic's curvature over the barrier's, when last bounded.
             pivot=0,  # The place of a large weight, from whose gradient the others are measured.
             reach=0.0,  # How far, relatively, the last step may have moved any row's growth.
             drift_limit=drift_limit,

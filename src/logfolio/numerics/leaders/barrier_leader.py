@@ -62,7 +62,7 @@ def follow(h: History, b: Barrier, g: Array, tol: float) -> tuple[float, float, 
     square = at_most = _barrier_leverage(b, g, direction)
     pull, passes = dot(direction, h.gradient), h.scalars.spent + h.scalars.work
     is_clear = least * b.scalars.reach**2 <= 1e-4 * at_most  # The last step blurs nothing.
-    calm = _weight_of_rows(h, b) <= CALM and at_most <= 1e-3 * least
+    calm = b.scalars.rows <= CALM and at_most <= 1e-3 * least
     if calm:
         add_scaled(b.point, 1.0 / (1.0 + at_most), direction)
         b.scalars.added = math.inf
@@ -170,7 +170,7 @@ def settle(h: History, b: Barrier, tol: float) -> float:
     is_exact = False
     for _ in range(MOST_STEPS):
         missed, rows = 0.0 if is_exact else evaluate(h, w), _weight_of_rows(h, b)
-        is_exact = False
+        is_exact, b.scalars.rows = False, rows
         share = rows / (1.0 + rows)
         if missed < math.inf:
             missed *= (1.0 + h.scalars.swing) * math.sqrt(share)  # B3
