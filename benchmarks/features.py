@@ -99,7 +99,9 @@ def cores(options):
         ("compare of four, 5,000 x 40", ["rmr", "ftl", "exp-concave-ftl", "spolc"], long),
         ("anticor, 5,000 x 40", "anticor", long),
         *((f"{spec}, 800 x 20", spec, short) for spec in ("bk", "bnn", "corn:mixture=true")),
+        ("universal, 3,000 x 20 at 30%", "universal", wild),
         ("universal:particles=65536, 3,000 x 20 at 30%", "universal:particles=65536", wild),
+        ("universal, 20,000 x 50 at 30%", "universal", simulated(20_000, 50, options.seed, 0.3)),
     ):
         lf.compare(specs, market.select(end=200))
         with one_core():

@@ -33,7 +33,7 @@ def changing(periods, assets, listed, seed):
 
 
 def changing_daily(periods, assets, seed):
-    """Prices in which one asset lists on every other day, and one delists on each day between."""
+    """Prices that begin for one asset on every other day, and end for one on each day between."""
     prices, days = prices_of(simulated(periods, assets, seed)), np.arange(periods + 1)[:, None]
     rank = np.random.default_rng(seed).permutation(assets)
     return prices.where((days >= periods - 1 - 2 * (assets - 1 - rank)) & (days < 2 * rank + 2))
