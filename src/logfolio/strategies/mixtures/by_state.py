@@ -73,7 +73,7 @@ class ByState(Strategy):
 
     def effort(self, work: Workload) -> Effort:
         operations, numbers = self.base.implementation().effort(work)
-        return Effort(2 * operations + 3e4 * work.periods * work.has_gaps, 2 * numbers)
+        return Effort(operations + 3e4 * work.periods * work.has_gaps, 2 * numbers)
 
     def signals_read(self, kinds: Mapping[str, SignalKind]) -> Sequence[str]:
         names = list(kinds) if self.signal is None else [self.signal]
