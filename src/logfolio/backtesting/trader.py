@@ -58,7 +58,7 @@ class DelayingTrader(Trader):
         targets = np.empty((waiting + periods, self.pending.shape[1]))
         targets[:waiting] = self.pending
         self._choose_and_book(block, targets, targets[waiting:], page)
-        self.pending = targets[periods:]
+        self.pending = targets[periods:].copy()
 
     def relist(self, change: Change) -> None:
         super().relist(change)
