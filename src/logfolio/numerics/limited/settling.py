@@ -19,7 +19,7 @@ from logfolio.numerics.dense import (
     total,
 )
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR, allowed_norm
-from logfolio.numerics.leaders.history import History, evaluate, hessian_error, rebuild
+from logfolio.numerics.leaders.history import History, add_bend, evaluate, hessian_error, rebuild
 from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.leaders.wide import LARGEST_MISFIT, Wide
 from logfolio.numerics.limited.barrier import (
@@ -56,9 +56,9 @@ def predict_narrow(
     stretched = rough * (1.0 + h.scalars.swing) ** 2
     inverse.scalars.added += stretched
     multiply(h.second, step, downhill[:size])
+    if h.scalars.cubic:
+        add_bend(h, -2.0, step, downhill[:size])
     curvature = dot(step, downhill) + curvature_along_step(walls)
-    for i in range(size if h.scalars.cubic else 0):
-        curvature -= 2.0 * step[i] * dot(step, h.bend[i * size :])
     close = rough * (rough / curvature) if curvature > 0.0 else 0.0
     return close, stretched / inverse.scalars.floor
 

@@ -17,8 +17,8 @@ from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.dense import (
     add_scaled,
     clear,
+    combine,
     dot,
-    fill,
     invert_on_simplex,
     multiply,
     position_of_largest,
@@ -50,9 +50,7 @@ class State(NamedTuple):
 def _add_rounds(state: State, first: int, count: int, w: Array) -> None:
     """Add these rounds' derivatives at `w`, less constants that the simplex does not feel."""
     growth = state.growth[:count]
-    fill(growth, 0.0)
-    for i in range(len(w)):
-        add_scaled(growth, w[i], state.history[i, first : first + count])
+    combine(w, state.history, first, growth)
     for s in range(count):  # A round in which only delisted assets paid teaches nothing.
         growth[s] = 1.0 / growth[s] if growth[s] > 1e-300 else 0.0
     for i in range(len(w)):
