@@ -74,6 +74,7 @@ class History(NamedTuple):
     sweep: Sweep
     products: Array
     tile: Array
+    """These four are scratch."""
     scalars: Scalars
 
 
@@ -105,7 +106,7 @@ def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> H
             checked_distance=0.0,  # From the anchor to `checked`,
             checked_swing=0.0,  # the largest |z| there,
             checked_sixths=0.0,  # and at least the sum of z^6.
-            swing=0.0,  # A bound on it at the point last evaluated.
+            swing=0.0,  # A bound on |z| at the point last evaluated.
             spent=0.0,  # Operations per row in cheap passes since the anchor moved.
             anchored_at=0,  # The count of rows then.
             anchors=0,  # How often it has moved.
@@ -150,6 +151,12 @@ def resized_history(h: History, rows: Array, w: Array, cubic_allowed: bool = Tru
 
 
 @kernel
+def may_be_cubic(h: History) -> bool:
+    """Whether third moments can be taken on. Past one piece, there is room for them."""
+    return bool(h.scalars.cubic_allowed and h.scalars.count > PIECE)
+
+
+@kernel
 def is_full(h: History) -> bool:
     return bool(h.scalars.count == h.rows.shape[1])
 
@@ -172,7 +179,7 @@ def append(h: History, x: Array, w: Array) -> None:
     sums, size, count = h.scalars, len(x), h.scalars.count
     for i in range(size):
         h.rows[i, count] = x[i]
-    h.scalars.count += 1
+    sums.count += 1
     base, checked, mass = _growths(h.anchor, h.checked, x)
     # At any optimum, each row's growth is at least its largest entry over this count.
     share = 1.0 / (count + size + 1)
@@ -190,10 +197,10 @@ def append(h: History, x: Array, w: Array) -> None:
         sums.longest = math.sqrt(square)
     sums.squares += square
     sums.fourths += square * square
-    if h.scalars.cubic:
+    if sums.cubic:
         add_product(h.heavy, square * square, a, a)
-        h.scalars.checked_sixths += (z**3) ** 2
-    h.scalars.checked_swing = max(h.scalars.checked_swing, abs(z))
+        sums.checked_sixths += (z**3) ** 2
+    sums.checked_swing = max(sums.checked_swing, abs(z))
 
 
 @kernel
@@ -244,6 +251,7 @@ def _relate(x: Array, base: float, a: Array) -> float:
 def set_moves(
     w: Array, checked: Array, anchor: Array, move: Array, offset: Array
 ) -> tuple[float, float]:
+    """Set w less `checked` and w less `anchor`, and return their lengths."""
     moved = far = 0.0
     for i in range(len(w)):
         p, q = w[i] - checked[i], w[i] - anchor[i]

@@ -13,10 +13,10 @@ from logfolio.numerics.leaders.history import (
     TRUSTED_SWING,
     History,
     add_bend,
+    may_be_cubic,
     rebuild,
     set_moves,
 )
-from logfolio.numerics.leaders.lines import PIECE
 
 
 @kernel
@@ -45,7 +45,7 @@ def renew(h: History, w: Array, wanted: Array, in_full: bool) -> bool:
     work, rounds = (h.scalars.spent + full_cost) * count, count - h.scalars.anchored_at + 10.0
     h.scalars.work += work
     if work > per_round * rounds or h.scalars.work > per_round * (count + 10.0):
-        h.scalars.cubic |= h.scalars.cubic_allowed and count > PIECE
+        h.scalars.cubic |= may_be_cubic(h)
     rebuild(h, w)
     return True
 

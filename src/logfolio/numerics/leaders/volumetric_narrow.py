@@ -22,7 +22,14 @@ from logfolio.numerics.leaders.barrier import (
     step_is_within,
 )
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR
-from logfolio.numerics.leaders.history import NEWEST, History, append, new_history, rebuild
+from logfolio.numerics.leaders.history import (
+    NEWEST,
+    History,
+    append,
+    may_be_cubic,
+    new_history,
+    rebuild,
+)
 from logfolio.numerics.leaders.leverages import (
     Leverages,
     add_fourth_moment,
@@ -30,7 +37,7 @@ from logfolio.numerics.leaders.leverages import (
     from_rows,
     new_leverages,
 )
-from logfolio.numerics.leaders.lines import PIECE, revive
+from logfolio.numerics.leaders.lines import revive
 from logfolio.numerics.leaders.repeats import Repeats, count_repeats, new_repeats
 from logfolio.numerics.simplex import normalise
 
@@ -83,7 +90,7 @@ def follow_narrow(narrow: Narrow, sums: Scalars, g: Array, w: Array) -> None:
     append(h, g, narrow.barrier.point)
     if h.scalars.cubic and v.scalars.anchors == h.scalars.anchors:
         add_fourth_moment(v, h.scratch[NEWEST])
-    _settle(narrow, sums, w, h.scalars.cubic_allowed and h.scalars.count > PIECE)
+    _settle(narrow, sums, w, may_be_cubic(h))
 
 
 @inline_kernel

@@ -73,10 +73,9 @@ def resized_wide(wide: Wide, size: int) -> tuple[Wide, Wide]:
     """The old state with enough slots, and the new one for `carry` to fill."""
     if size > len(wide.slots):
         wide = with_room(wide, len(wide.rows), size + size // 8)
-    rows, multipliers, slots, overdue, _, _, _, _, sums = wide
-    lines = np.empty((4, size))
+    lines, slots = np.empty((4, size)), np.empty(len(wide.slots), np.int64)
     vectors = lines[0], lines[1], lines[2], lines[3]
-    return wide, Wide(rows, multipliers, np.empty(len(slots), np.int64), overdue, *vectors, sums)
+    return wide, Wide(wide.rows, wide.multipliers, slots, wide.overdue, *vectors, wide.scalars)
 
 
 @kernel
