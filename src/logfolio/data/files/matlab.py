@@ -28,9 +28,8 @@ def variables_of(data: bytes, trusted: bool = False) -> dict[str, Any]:
     variables = {}
     for name, value in loaded.items():
         if isinstance(value, scipy.io.matlab.MatlabOpaque):
-            own, _, kind = (part.decode() for part in list(value[0])[:3])
-            if kind.endswith("table"):
-                variables[own] = kind
+            if (kind := value["_Class"].item()).endswith("table"):
+                variables[name] = kind
         elif isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and name[:2] != "__":
             variables[name] = value.squeeze()
     return variables
