@@ -5,7 +5,7 @@ COLD := cache=$$(mktemp -d); trap 'rm -r "$$cache"' EXIT; NUMBA_CACHE_DIR="$$cac
 
 .PHONY: demo test test-kernels lint docs bench
 
-demo: .venv/has-all
+demo: .venv/has-plot
 	$(BIN)/logfolio run demo -s lb-ftrl -s adahedge -s eg -s olmar --fee 0.001 --report demo-report.html
 
 test: .venv/has-test

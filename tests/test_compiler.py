@@ -246,7 +246,7 @@ def test_indexing_and_extremes_mean_what_they_do_in_python(i, j):
 
     compiled, plain = arrays(), arrays()
     assert _mixed(*compiled, i, j) == _mixed.function(*plain, i, j)
-    assert all(map(np.array_equal, compiled, plain))
+    assert all(map(np.array_equal, compiled, plain, strict=True))
 
 
 @kernel

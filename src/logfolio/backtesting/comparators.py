@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ from logfolio.numerics.region import Region
 GAP = 1e-9
 CURVE_GAP = 1e-5
 
-Solution: TypeAlias = tuple[Array, float, float]
+type Solution = tuple[Array, float, float]
 
 
 class Optimum(NamedTuple):
@@ -30,7 +30,7 @@ class Optimum(NamedTuple):
     """No constant portfolio within the limits has a log wealth above `log_wealth` + `gap`."""
 
 
-_known: "WeakKeyDictionary[Market, tuple[threading.Lock, dict[bytes, Solution]]]"
+_known: WeakKeyDictionary[Market, tuple[threading.Lock, dict[bytes, Solution]]]
 _known, _lock = WeakKeyDictionary(), threading.Lock()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from logfolio.data.listing import OUT
 from logfolio.data.market import Market
 from logfolio.numerics.region import Region
 
-Shares: TypeAlias = float | Mapping[Any, float] | None
+type Shares = float | Mapping[Any, float] | None
 SLACK = 1e-12
 
 

@@ -144,7 +144,7 @@ class Run:
         weights[positions] = page.weights[0]
         return NextTrade(weights, bool(page.entries["traded"][0] > 1e-12))
 
-    def again(self, terms: Terms, keep_weights: bool = False) -> "Run":
+    def again(self, terms: Terms, keep_weights: bool = False) -> Run:
         """The whole run on other terms. Where those cannot change the weights that a costly
         strategy chose, it is not run again, and the new run has no bound or details."""
         run = Run(self.strategy, self.market, terms, keep_weights, self._tape_for(terms))
@@ -202,7 +202,7 @@ class Run:
         except Exception:  # Damage can raise nearly anything, and a replay is always right.
             return False
 
-    def take_over(self, earlier: "Run") -> bool:
+    def take_over(self, earlier: Run) -> bool:
         """Like `restore`, from a run on this market's past that is of no further use."""
         # A strategy that is told dates or signals keeps hold of its market.
         tied = self.market.signals or any(part.takes_news for part in every_part(self.strategy))

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,8 @@ from logfolio.core.parameters import is_labelled, rate, whole
 from logfolio.data.market import Market, as_market
 from logfolio.learning.setting import fee_rates
 
-Fee: TypeAlias = ArrayLike | Mapping[Any, float]
-Schedule: TypeAlias = int | str
+type Fee = ArrayLike | Mapping[Any, float]
+type Schedule = int | str
 
 CALENDARS = ("daily", "weekly", "monthly", "quarterly", "yearly")
 _MONTHS = {"monthly": 1, "quarterly": 3, "yearly": 12}

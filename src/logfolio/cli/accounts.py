@@ -68,7 +68,7 @@ def next_weights(
         raise InputError(f"Orders are written as CSV, so name the file {orders_file.stem}.csv.")
     planned: list[Orders | None] = []
 
-    def plan(advice: "lf.Advice") -> None:
+    def plan(advice: lf.Advice) -> None:
         if (orders_file or ordering) and not advice.knows_holdings:
             raise InputError(
                 f"There is no account at {account}, and orders need your holdings." if advice.opened
@@ -125,7 +125,7 @@ def _old_and_new(text: str) -> tuple[str, str]:
     return "=".join(parts[:half]).strip(), "=".join(parts[half:]).strip()
 
 
-def _document(advice: "lf.Advice", orders: "Orders | None") -> dict[str, Any]:
+def _document(advice: lf.Advice, orders: "Orders | None") -> dict[str, Any]:
     keys = ("based_on", "next_weights", "trade", "frozen", "new_rows", "opened")
     document = {key: getattr(advice, key) for key in keys} | {"strategy": advice.strategy.spec}
     if orders:
@@ -135,7 +135,7 @@ def _document(advice: "lf.Advice", orders: "Orders | None") -> dict[str, Any]:
 
 
 def _print_advice(
-    account: Path, advice: "lf.Advice", orders: "Orders | None", withdrawn: float
+    account: Path, advice: lf.Advice, orders: "Orders | None", withdrawn: float
 ) -> None:
     rows = f"{advice.new_rows:,} new row{'s' * (advice.new_rows != 1)}"
     terminal.say(f"{account}: {'opened with ' * advice.opened}{advice.strategy.spec}, {rows}.")

@@ -106,7 +106,7 @@ def _check_outputs(
     check_report(report, title, inputs)
 
 
-def _weights(file: Path, reading: Flags) -> "lf.Weights":
+def _weights(file: Path, reading: Flags) -> lf.Weights:
     from logfolio.reading import read_table
 
     spelling = {key: reading[key] for key in ("dayfirst", "decimal", "encoding") if key in reading}

@@ -10,7 +10,7 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 from logfolio.core.errors import InputError, unknown_name
@@ -47,10 +47,10 @@ class ByName:
         return "+".join(f"{plain[name]}={write(value)}" for name, value in self.pairs)
 
 
-Numbers: TypeAlias = tuple[float, ...] | ByName | None
+type Numbers = tuple[float, ...] | ByName | None
 """A parameter with a number for each asset or member: in order, or by name."""
 
-Declared: TypeAlias = dict[str, tuple[Any, "dataclasses.Field[Any]"]]
+type Declared = dict[str, tuple[Any, dataclasses.Field[Any]]]
 
 
 def declared(cls: type) -> Declared:
@@ -119,7 +119,7 @@ def _number(name: str, value: Any, kind: type, limits: Mapping[str, float]) -> A
         if isinstance(value, bool) or not isinstance(value, _NUMERIC):
             raise ValueError
         number = float(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         hint = " A range is for a sweep, or a member of a mix." * (".." in str(value))
         raise InputError(f"{name} must be a number, not {value!r}.{hint}") from None
     if not math.isfinite(number):

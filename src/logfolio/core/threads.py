@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 _thread = threading.local()
 _DONE = object()
@@ -69,7 +67,7 @@ def _thread_pools(modules: int) -> Any:
     return ThreadpoolController()
 
 
-def side_by_side(
+def side_by_side[Item](
     work: Callable[[Item], object], items: Sequence[Item], worthwhile: bool = True
 ) -> None:
     """Call `work` on every item, in any order and on any thread."""

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ ALL_QUOTED = np.empty((0, 0), np.int8)
 
 FEWEST_MISSED = 3
 
-Silence: TypeAlias = float | str | timedelta | None
+type Silence = float | str | timedelta | None
 """How long an asset may go unquoted before it is delisted; None for the usual."""
 
 _UNITS = {"s": "seconds", "m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}

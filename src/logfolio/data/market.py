@@ -279,7 +279,7 @@ class Market:
                 moments = moments.insert(0, moments[0] - 1)
         try:
             first, stop, _ = moments.slice_indexer(start, end).indices(len(moments))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(f"Cannot select from {start} to {end}; write 2024-01-31.") from None
         stop -= len(moments) - self.periods
         if stop <= first:

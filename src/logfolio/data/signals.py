@@ -87,5 +87,5 @@ def _filled(table: Any) -> pd.DataFrame:
 def _numbers(frame: pd.DataFrame, name: str) -> Array:
     try:
         return np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The signal {name!r} must be numbers, or for the market words.") from None

@@ -62,7 +62,7 @@ def _as_dates(rows: "pd.Index[Any]", what: str) -> "pd.Index[Any]":
         if isinstance(rows, pd.DatetimeIndex) or rows.dtype.kind in "iu":
             return rows
         return pd.DatetimeIndex(pd.to_datetime(rows, format="ISO8601"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must have dates as their index, not {rows[0]!r}.") from None
 
 

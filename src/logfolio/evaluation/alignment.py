@@ -19,7 +19,7 @@ def periods_between(index: "pd.Index[Any]", start: Any, end: Any) -> slice:
         stop = index.slice_indexer(None, _bound(index, end)).indices(len(index))[1]
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"Cannot select from {start} to {end}; write 2024-01-31.") from None
     if stop <= first:
         span = f"{label(index[0])} to {label(index[-1])}"

@@ -75,7 +75,7 @@ def is_rebuilt_by_spec(original: Strategy) -> bool:
 
     try:
         return bool(contents(strategy(original.written(defaults=True))) == contents(original))
-    except (InputError, TypeError):
+    except InputError, TypeError:
         return False
 
 

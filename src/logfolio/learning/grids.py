@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from logfolio.learning.strategy import Strategy
 
 MOST_CELLS = 1_000_000
 
-Grids: TypeAlias = "Strategy | str | Mapping[str, Mapping[str, Any]] | Iterable[Grids]"
+type Grids = Strategy | str | Mapping[str, Mapping[str, Any]] | Iterable[Grids]
 
 
 def grid(strategy: Strategy | str, /, **choices: Any) -> list[Strategy]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,14 +52,14 @@ class Round(NamedTuple):
     """A row for each row of the block in play, or a single empty one."""
 
 
-Step: TypeAlias = Callable[[Any, Now, Array], Any]
+type Step = Callable[[Any, Now, Array], Any]
 """step(state, now, w) writes the next weights to `w`. A true result asks for
 `between_periods` before the next."""
 
-Report: TypeAlias = Callable[[Any, int, Array], None]
+type Report = Callable[[Any, int, Array], None]
 """report(books, t, holdings) writes the holdings at the end of row `t`."""
 
-Loop: TypeAlias = Callable[[Array, int, int, Array, Array, Round, Any, Any], int]
+type Loop = Callable[[Array, int, int, Array, Array, Round, Any, Any], int]
 
 
 def new_round(weights: Array, credit: float) -> Round:

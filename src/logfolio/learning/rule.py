@@ -31,7 +31,7 @@ class Traits(NamedTuple):
     """The common checks that do not apply, each with the reason."""
 
     @classmethod
-    def merged(cls, parts: Iterable["Traits"]) -> "Traits":
+    def merged(cls, parts: Iterable[Traits]) -> Traits:
         """Those of a strategy that is made of others."""
         parts = list(parts)
         return cls(
@@ -44,7 +44,7 @@ class Traits(NamedTuple):
 
 
 def _trait(name: str) -> Any:
-    def of_parts(rule: "Rule") -> Any:
+    def of_parts(rule: Rule) -> Any:
         parts = rule.parts
         return getattr(Traits.merged(part.traits for part in parts) if parts else _PLAIN, name)
 
@@ -102,7 +102,7 @@ class Rule:
     # What the library asks, and few strategies change.
 
     @property
-    def parts(self) -> Sequence["Rule"]:
+    def parts(self) -> Sequence[Rule]:
         """The strategies that this one is made of, whose traits it takes on."""
         return ()
 
@@ -152,7 +152,7 @@ class Rule:
         """The weights proposed after `t` periods, or an error if they are no portfolio."""
         try:
             w = np.asarray(proposal, dtype=float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self.no_portfolio(proposal, size, t) from None
         if w.shape != (size,) or not (w.min() >= -1e-9 and abs(w.sum() - 1) <= 1e-6):
             raise self.no_portfolio(proposal, size, t)

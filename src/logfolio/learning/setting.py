@@ -61,14 +61,14 @@ class Setting:
     def feed(self) -> Feed:
         return self.columns.feed
 
-    def with_horizon(self, horizon: int | None) -> "Setting":
+    def with_horizon(self, horizon: int | None) -> Setting:
         return Setting(self.columns, self.positions, horizon, self.moment)
 
-    def fixed(self, moment: int = 0) -> "Setting":
+    def fixed(self, moment: int = 0) -> Setting:
         """For a learner that goes through these assets' past, and so is never resized."""
         return Setting(self.columns._replace(changing=False), self.positions, self.horizon, moment)
 
-    def of_members(self, names: Sequence[Hashable]) -> "Setting":
+    def of_members(self, names: Sequence[Hashable]) -> Setting:
         """For a strategy whose assets are other strategies, which trade among them for free."""
         columns = Columns(names, np.zeros(len(names)), self.feed)
         return Setting(columns, np.arange(len(names)), self.horizon, self.moment)
@@ -104,7 +104,7 @@ def fee_rates(fee: ArrayLike, n_assets: int) -> Array:
     """One checked rate per asset, from one rate or from one each."""
     try:
         rates = np.full(n_assets, fee, dtype=float) if np.ndim(fee) == 0 else np.array(fee, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"A fee must be a number, not {fee!r}.") from None
     if rates.shape != (n_assets,):
         raise InputError(f"Give one fee, or one for each of the {n_assets} assets.")

@@ -83,11 +83,11 @@ class Strategy(Rule):
         setting = declared_setting(whole("n_assets", n_assets, at_least=1), horizon, fee)
         return Learner(self.implementation(), setting)
 
-    def implementation(self) -> "Strategy":
+    def implementation(self) -> Strategy:
         """The strategy that does the work, where this one only describes it."""
         return self
 
-    def within_limits(self) -> "Strategy | None":
+    def within_limits(self) -> Strategy | None:
         """The form of this strategy that learns within `setting.limits`, if it has one."""
         return None
 

@@ -77,7 +77,7 @@ class Contents(NamedTuple):
         market.signals = self.signals
         return market
 
-    def tables(self, before: "Contents | None") -> Tables:
+    def tables(self, before: Contents | None) -> Tables:
         """The tables that may differ from those of `before`."""
         settings = sorted(self.mandate.as_plain().items())
         tables: Tables = {

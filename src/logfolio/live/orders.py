@@ -34,7 +34,7 @@ class Orders(_Totals):
     based_on: str = ""
 
     @classmethod
-    def of(cls, portfolio: "Portfolio", shares: Array, assets: "pd.Index[Any]") -> Self:
+    def of(cls, portfolio: Portfolio, shares: Array, assets: "pd.Index[Any]") -> Self:
         value = shares * portfolio.prices
         columns = {"shares": shares, "price": portfolio.prices, "value": value}
         columns["fee"] = np.abs(value) * portfolio.rates

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from logfolio.backtesting.costs import effort_of
 from logfolio.backtesting.run import Run
@@ -14,7 +14,7 @@ WORTH_SECONDS = 0.003
 """A shorter replay is cheaper than writing a checkpoint."""
 MOST_BYTES = 500_000_000
 
-Progress: TypeAlias = Callable[[int, int], object] | None
+type Progress = Callable[[int, int], object] | None
 
 
 class Checkpoint(NamedTuple):

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from logfolio.live import formats
 
 LOCK_SECONDS = 600
 
-Rows: TypeAlias = list[tuple[Any, ...]]
-Tables: TypeAlias = dict[str, Rows]
+type Rows = list[tuple[Any, ...]]
+type Tables = dict[str, Rows]
 
 
 class Store:
@@ -42,7 +42,7 @@ class Store:
             )
         try:
             self._read(version)
-        except (TypeError, ValueError, sqlite3.IntegrityError):  # Values that cannot be there.
+        except TypeError, ValueError, sqlite3.IntegrityError:  # Values that cannot be there.
             raise _damaged(self.path) from None
         except sqlite3.OperationalError as error:
             if _code(error) in (None, sqlite3.SQLITE_ERROR):  # A table is missing.

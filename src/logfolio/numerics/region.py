@@ -23,7 +23,7 @@ class Region(NamedTuple):
     """Each asset's group, or -1."""
     caps: Array
 
-    def among(self, positions: Array) -> "Region":
+    def among(self, positions: Array) -> Region:
         return Region(
             self.lower[positions], self.upper[positions], self.group[positions], self.caps
         )

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,9 @@ import pandas as pd
 from logfolio.core.errors import InputError
 from logfolio.core.threads import side_by_side
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
-Table: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]
+type Table = pd.DataFrame | Callable[[], pd.DataFrame]
 """A large table is given as a function, so that it is held only while it is written."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from logfolio.output.formatting import round_wealth_text, shortened
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Style: TypeAlias = dict[str, Any]
+type Style = dict[str, Any]
 
 BINS = 500
 """Longer series are thinned to about the resolution of a screen."""

@@ -35,7 +35,7 @@ MOST_WEIGHTS_KEPT = 5_000_000
 class Comparison(Plots):
     """Results in order, by position or by spec: `comparison["eg"]`."""
 
-    def __init__(self, results: Sequence[Result], benchmark: "Benchmark | None" = None) -> None:
+    def __init__(self, results: Sequence[Result], benchmark: Benchmark | None = None) -> None:
         self.results = list(results)
         self.market = self.results[0].market
         self.terms = self.results[0].terms.in_words(self.market)
@@ -52,11 +52,11 @@ class Comparison(Plots):
             track.check_coverage()
         return track
 
-    def against(self, benchmark: Benchmark) -> "Comparison":
+    def against(self, benchmark: Benchmark) -> Comparison:
         """The same results, with a benchmark in their table, plots and report."""
         return Comparison(self.results, benchmark)
 
-    def between(self, start: Any = None, end: Any = None) -> "Comparison":
+    def between(self, start: Any = None, end: Any = None) -> Comparison:
         """The same results, judged on the periods that end in this span."""
         parts: dict[Track, Result] = {result: result.between(start, end) for result in self}
         other = self.benchmark and (parts.get(self.benchmark) or self.benchmark.between(start, end))
@@ -212,7 +212,7 @@ def compare(
     band: float = 0.0,
     delay: int = 0,
     limits: Limits | None = None,
-    benchmark: "Benchmark | None" = None,
+    benchmark: Benchmark | None = None,
     evaluate_from: Any = None,
     risk_free: float | None = None,
     progress: Progress | None = None,

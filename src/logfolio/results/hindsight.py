@@ -1,7 +1,7 @@
 """What regret is measured against, shared by all the results on one market."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,8 +10,6 @@ from logfolio.backtesting.comparators import best_so_far
 from logfolio.backtesting.limits import Limits
 from logfolio.core.arrays import Array
 from logfolio.data.market import Market
-
-Value = TypeVar("Value")
 
 _latest: WeakKeyDictionary[Market, dict[str, tuple[Hashable, Any]]] = WeakKeyDictionary()
 
@@ -39,7 +37,7 @@ def best_curve(market: Market, points: int, limits: Limits | None) -> tuple[Arra
     return _shared(market, "curve", (points, limits), solve)
 
 
-def _shared(market: Market, kind: str, key: Hashable, compute: Callable[[], Value]) -> Value:
+def _shared[Value](market: Market, kind: str, key: Hashable, compute: Callable[[], Value]) -> Value:
     """Only the latest of each kind is kept."""
     known = _latest.setdefault(market, {})
     entry = known.get(kind)

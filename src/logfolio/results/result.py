@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -31,10 +31,8 @@ from logfolio.results.untraded import is_file, untraded
 if TYPE_CHECKING:
     from os import PathLike
 
-Benchmark: TypeAlias = "Track | Strategy | str | PathLike[str] | pd.Series[float] | Market"
+type Benchmark = "Track | Strategy | str | PathLike[str] | pd.Series[float] | Market"
 """A result, a strategy or spec to run on the same terms, or prices: a Series, file or market."""
-
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class Result(Track, Plots):
@@ -64,7 +62,7 @@ class Result(Track, Plots):
     @property
     def weights(self) -> pd.DataFrame:
         """Row t is what was held during period t, chosen before it began."""
-        return self._weights.copy(deep=not _COPIES_ON_WRITE)
+        return self._weights.copy(deep=False)
 
     @cached_property
     def _weights(self) -> pd.DataFrame:
@@ -186,7 +184,7 @@ class Result(Track, Plots):
         return untraded(benchmark, self.market).over(self.span, self.risk_free)
 
     def rolling(
-        self, window: int | None = None, benchmark: "Benchmark | None" = None
+        self, window: int | None = None, benchmark: Benchmark | None = None
     ) -> pd.DataFrame:
         """`return`, `volatility` and `sharpe` over the last `window` periods, by default a year.
 
@@ -246,7 +244,7 @@ class Result(Track, Plots):
         """A rough forecast of what `log_wealth_at` takes. A user's code goes by what it took."""
         return self._run.seconds_again(self.terms) if self.strategy.is_built_in else self._seconds
 
-    def _plotted(self) -> Sequence["Result"]:
+    def _plotted(self) -> Sequence[Result]:
         return [self]
 
     def summary(self) -> dict[str, Any]:

@@ -136,7 +136,7 @@ class Track:
             raise InputError(f"A window of {window:,} periods is longer than all {periods:,}.")
         return window
 
-    def _relative_to(self, other: "Track") -> Relative:
+    def _relative_to(self, other: Track) -> Relative:
         """Periods are joined where the other, a track of the same span, lacks a moment."""
         own, theirs, safe = self.log_levels, other.log_levels, self._safe_growth()
         known = np.flatnonzero(~np.isnan(theirs))

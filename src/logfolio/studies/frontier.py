@@ -43,7 +43,7 @@ SHARE = 0.05
 
 def run(
     *,
-    strategies: "Grids | None" = None,
+    strategies: Grids | None = None,
     assets: int = 3,
     periods: int = 2000,
     floor: float = 0.1,

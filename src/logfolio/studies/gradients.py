@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -33,7 +33,7 @@ from logfolio.studies.worst_case import affordable_trials, worst_case
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Methods: TypeAlias = Callable[[float], dict[str, Strategy]]
+type Methods = Callable[[float], dict[str, Strategy]]
 """Gives the strategies by label for a floor, which some of them are told."""
 
 FLOORS = (0.5, 0.1, 1e-2, 1e-4, 1e-8)
@@ -60,7 +60,7 @@ METHODS = {
 
 def run(
     *,
-    strategies: "Grids | None" = None,
+    strategies: Grids | None = None,
     market: Market | None = None,
     assets: int | None = None,
     periods: int | None = None,

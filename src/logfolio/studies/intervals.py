@@ -32,7 +32,7 @@ PARTS = 16
 
 def run(
     *,
-    strategies: "Grids | None" = None,
+    strategies: Grids | None = None,
     market: Market | None = None,
     assets: int | None = None,
     periods: int | None = None,

@@ -1,10 +1,8 @@
 """Telling the caller how far a study has come."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import TypeAlias, TypeVar
 
-Item = TypeVar("Item")
-Progress: TypeAlias = Callable[[str, int, int], object]
+type Progress = Callable[[str, int, int], object]
 """Takes what is being done, how much of it is done, and how much there is."""
 
 
@@ -12,7 +10,7 @@ def silent(what: str, done: int, total: int) -> None:
     pass
 
 
-def counted(progress: Progress, what: str, items: Collection[Item]) -> Iterator[Item]:
+def counted[Item](progress: Progress, what: str, items: Collection[Item]) -> Iterator[Item]:
     for done, item in enumerate(items):
         progress(what, done, len(items))
         yield item

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from logfolio.learning.strategy import Strategy
 from logfolio.results.backtest import result_of
 from logfolio.results.result import Result
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 FIGURES = ("wealth", "log_wealth", "regret", "regret_bound", *Metrics.__dataclass_fields__)
 """Those of the table."""

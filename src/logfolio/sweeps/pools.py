@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from logfolio.core.errors import InputError, require
 from logfolio.sweeps.cells import Cell, Outcome, Task, run_cells
 from logfolio.sweeps.fingerprints import release
 from logfolio.sweeps.workers import begin_locally, pack_neighbours, packed, run_locally, run_packed
 
-Promise: TypeAlias = Future[list[Outcome | str]]
+type Promise = Future[list[Outcome | str]]
 
 TRIES = 3
 """How often a single cell may be lost with its worker before it is reported as failed."""

@@ -1,7 +1,7 @@
 """The forms that data take between the steps of reading."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,10 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.data.files.words import CLOCK, DATE, MISSING, NUMBER, ZONE
 
-Cells: TypeAlias = Any
+type Cells = Any
 """One column as a chunked Arrow array: text from a text file or a sheet, else of any type."""
-Content: TypeAlias = Literal["dates", "clocks", "numbers", "words", "nothing"]
-Clock: TypeAlias = Literal["local", "utc", "steady"]
+type Content = Literal["dates", "clocks", "numbers", "words", "nothing"]
+type Clock = Literal["local", "utc", "steady"]
 """For times with a zone. Steady is UTC for intraday data, whose local clock will repeat."""
 
 MAX_BYTES = 2 * 2**30

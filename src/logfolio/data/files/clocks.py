@@ -85,7 +85,7 @@ def join(frames: list[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
         place = np.ix_(dates.get_indexer(frame.index), assets.get_indexer(frame.columns.map(str)))
         earlier, own = values[place], frame.to_numpy()
         if (twice := (~np.isnan(earlier) & ~np.isnan(own)).any(axis=0)).any():
-            asset = str(frame.columns[twice.argmax()])
+            asset = str(frame.columns[int(twice.argmax())])
             other = next(name for name, part in frames if asset in part.columns.map(str))
             raise InputError(f"The asset {asset!r} is in both {other} and {source}.")
         values[place] = np.where(np.isnan(own), earlier, own)

@@ -41,7 +41,7 @@ def in_utf8(data: bytes, encoding: str | None, source: str) -> tuple[bytes, str]
     try:
         name = codecs.lookup(name or "").name
         return data if name in ("ascii", "utf-8") else data.decode(name).encode(), name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise unknown_encoding(source) from None
 
 

@@ -40,7 +40,7 @@ def open_table(path: Path, choices: Choices) -> Table:
         raise InputError(f"Cannot read {source}: {error.strerror}.") from None
     try:
         return _parse(_unpack(data, source), source, choices)
-    except (InputError, MemoryError, ImportError):
+    except InputError, MemoryError, ImportError:
         raise
     except Exception as error:  # Each parser has its own errors for a damaged file.
         raise InputError(f"{source} is damaged or not a table: {error}") from error

@@ -89,7 +89,7 @@ class _Top:
 
     def first_data_row(self) -> int:
         keyed = self.values[:, self.key]
-        sure = keyed & (self.values.sum(axis=1) >= min(2, self.of_values.sum()))
+        sure = keyed & (self.values.sum(axis=1) >= min(2, int(self.of_values.sum())))
         first = int(np.argmax(sure if sure.any() else keyed))
         # Rows with a fault or a gap may come before the first flawless one.
         for at in range(first - 1, -1, -1):

@@ -39,7 +39,7 @@ def plain_numbers(cells: Cells) -> Array | None:
         if is_text(cells) and pc.min(pc.binary_length(cells)).as_py() == 0:
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
         return as_array(pc.cast(cells, pa.float64(), safe=False))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

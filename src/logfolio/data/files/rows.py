@@ -39,7 +39,7 @@ def _limits(moment: Any, dated: bool) -> tuple[Any, Any]:
     try:
         period = pd.Period(str(moment))
         return period.start_time.to_datetime64(), period.end_time.to_datetime64()
-    except (ValueError, OverflowError, AttributeError):
+    except ValueError, OverflowError, AttributeError:
         raise InputError(f"Cannot start or end at {moment!r}; write 2024-01-31.") from None
 
 

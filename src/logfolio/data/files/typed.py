@@ -72,7 +72,7 @@ def _cells(values: "pd.Series[Any] | pd.Index[Any]") -> Cells:
         values = period_ends(pd.PeriodIndex(values))
     try:
         cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # Mixed types, such as a word among numbers.
+    except pa.ArrowException, OverflowError:  # Mixed types, such as a word among numbers.
         cells = pa.array(map(str, values), pa.string(), size=len(values))
         cells = pc.if_else(np.asarray(values.isna()), "", cells)
     if isinstance(cells, pa.Array):

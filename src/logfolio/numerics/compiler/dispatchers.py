@@ -62,7 +62,7 @@ class _OrdinarilyCached:
         try:
             self.dispatcher = _dispatcher(source, cache=True)
             store.remove_unused(Path(self.dispatcher.stats.cache_path))
-        except (RuntimeError, OSError):
+        except RuntimeError, OSError:
             self._do_without()
 
     def __call__(self, *arguments: Any) -> Any:

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from logfolio.numerics.compiler.source import Source
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Kernel(Source):
@@ -58,23 +56,23 @@ class _SteadyKernel(Kernel):
         return self.by_classes[classes](*arguments)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, with its arithmetic in the order written."""
     return cast(Function, Kernel(function))
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, but sums may be reordered so that they use vector instructions."""
     # Neither flag lets the compiler assume that NaN and infinity are absent.
     return cast(Function, Kernel(function, fastmath={"reassoc", "contract"}))
 
 
-def inline_kernel(function: Function) -> Function:
+def inline_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for one that is called every period with many arrays to hand over."""
     return cast(Function, Kernel(function, inline=True))
 
 
-def steady_kernel(function: Function) -> Function:
+def steady_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for one that Python calls every day with several named tuples.
 
     It is `specialised` by its arguments' classes alone, so these must settle their types.
@@ -82,7 +80,7 @@ def steady_kernel(function: Function) -> Function:
     return cast(Function, _SteadyKernel(function))
 
 
-def specialised(function: Function, *arguments: Any) -> Function:
+def specialised[Function: Callable[..., Any]](function: Function, *arguments: Any) -> Function:
     """`function` for arguments of exactly these types, which Numba then no longer checks.
 
     That check costs more than a period's arithmetic. An array's type is its dtype, its number

@@ -7,7 +7,6 @@ definitions say what each function means, and run when kernels run as plain Pyth
 
 import ctypes
 import math
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from logfolio.core.arrays import Array
 
 LANES = 16
 
-Index: TypeAlias = int | tuple[int, int]
+type Index = int | tuple[int, int]
 """A place in an array. It may not count from the end."""
 
 

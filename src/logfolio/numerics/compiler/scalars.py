@@ -1,11 +1,11 @@
 """Named numbers that a kernel can change in place."""
 
 from functools import cache
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
-Scalars: TypeAlias = Any
+type Scalars = Any
 """A NumPy record."""
 
 

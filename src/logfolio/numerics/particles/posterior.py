@@ -50,7 +50,7 @@ class Posterior(NamedTuple):
                 _add_logs(self.rows[start : start + TILE_LENGTH] @ tile, product, result[some])
         return np.asarray(result)
 
-    def summarised(self, trial: Array) -> "Posterior":
+    def summarised(self, trial: Array) -> Posterior:
         """With a series in place of a long history, if that is right at these portfolios."""
         periods, size = self.rows.shape
         if periods < 50 * size or size > 256:  # It would save little.

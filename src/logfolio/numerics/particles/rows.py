@@ -28,10 +28,10 @@ class Rows(NamedTuple):
         _ratios(self.values[start:stop], by_slot, gains)
         return gains
 
-    def doubled(self) -> "Rows":
+    def doubled(self) -> Rows:
         return self._replace(values=np.pad(self.values, ((0, len(self.values)), (0, 0))))
 
-    def carried(self, source: Array, past: Array) -> "Rows":
+    def carried(self, source: Array, past: Array) -> Rows:
         """For the assets at `source`, where -1 is a new one that has earned `past`."""
         values, slots, new = self.values, self.slots[source], source < 0
         if len(slots) > values.shape[1]:

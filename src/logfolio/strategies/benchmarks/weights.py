@@ -36,7 +36,7 @@ class Weights(Strategy):
             raise InputError("Weights need at least one value, and one column for each asset.")
         try:
             values = table.to_numpy(float, na_value=0.0)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("Weights must be numbers, with a column for each asset.") from None
         for row, column in np.argwhere(values < -1e-12)[:1]:
             where = f"{table.columns[column]} at {label(table.index[row])}"

@@ -42,7 +42,7 @@ class Composite(Strategy):
         if all(
             len(grid) == 1 or isinstance(one, str) for one, grid in zip(given, grids, strict=True)
         ):
-            texts = map(_member_text, given, grids)
+            texts = map(_member_text, given, grids, strict=True)
             vars(self)["_brief"] = brief | {"members": "+".join(texts)}
 
     def _settle(self, grids: list[list[Strategy]]) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class _Entry(CPUDispatcher):
             return self
         try:
             types = compute_fingerprint(arguments)
-        except (NotImplementedError, ValueError):  # Only arrays, numbers and tuples have one.
+        except NotImplementedError, ValueError:  # Only arrays, numbers and tuples have one.
             return self
         if types not in self._unchecked:
             self._unchecked[types] = self.compile(tuple(map(numba.typeof, arguments)))

@@ -17,7 +17,7 @@ def attach_cache(dispatcher: Any, source: Source, environment: str) -> None:
     """Use the folder that Numba would, or run uncached if none can be written."""
     try:
         folder = Path(FunctionCache(dispatcher.py_func).cache_path)  # type: ignore[no-untyped-call]
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         store.warn_of_no_cache()
     else:
         dispatcher._cache = _Cache(folder, source, environment)
