@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,11 @@ from helpers import (
 )
 
 import logfolio as lf
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+    from numpy.typing import NDArray
 
 _ = np.nan
 PRICES = dated_prices(40)
@@ -385,3 +391,26 @@ def test_a_benchmark_that_is_shifted_or_no_price_is_refused():
 def test_a_signal_that_stops_early_gets_a_note():
     assert not MARKET.with_signals(PRICES).notes
     assert "stops at 2024-01-26" in MARKET.with_signals(PRICES[:20]).notes[0]
+
+
+type Side = Literal["first", "last"]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_annotations_may_be_aliases_or_name_what_only_a_type_checker_imports(is_compiled):
+    @dataclass(frozen=True)
+    class Tilted(lf.Strategy):
+        side: Side = "first"
+        price: Decimal | None = None
+        compiled = is_compiled
+
+        def initial_state(self, setting):
+            return np.array([self.side == "last"], float)
+
+        def step(self, weights: NDArray, relatives: NDArray, state: NDArray) -> NDArray:
+            return np.array([1 - state[0], state[0]])
+
+    market = lf.Market.from_relatives([[1, 1], [2, 3]])
+    assert lf.backtest(Tilted("LAST"), market).wealth.iloc[-1] == pytest.approx(3)
+    with pytest.raises(lf.InputError, match="'middle'. Choose from: first, last"):
+        Tilted("middle")

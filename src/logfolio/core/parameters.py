@@ -5,8 +5,8 @@ import math
 import numbers
 import operator
 import re
-import types
 import typing
+from annotationlib import Format, call_evaluate_function
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import cache
@@ -60,7 +60,7 @@ def declared(cls: type) -> Declared:
 
 @cache
 def _declared(cls: type) -> Declared:
-    hints = typing.get_type_hints(cls)
+    hints = typing.get_type_hints(cls, format=Format.FORWARDREF)
     return {field.name: (hints[field.name], field) for field in dataclasses.fields(cls)}
 
 
@@ -68,10 +68,13 @@ def checked(name: str, value: Any, kind: Any, limits: Mapping[str, float] | None
     """`value` as the type `kind`, within its limits. Text is read as a spec writes it."""
     if kind is int or kind is float:
         return _number(name, value, kind, limits or {})
-    if kind == Numbers:
+    if kind is Numbers:
         return None if value is None else _numbers(name, value, limits)
+    if isinstance(kind, typing.TypeAliasType):
+        meaning = call_evaluate_function(kind.evaluate_value, Format.FORWARDREF)
+        return checked(name, value, meaning, limits)
     origin, options = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union) and options[1:] == (type(None),):
+    if origin is typing.Union and options[1:] == (type(None),):
         nothing = value is None or (isinstance(value, str) and value.lower() == "none")
         return None if nothing else checked(name, value, options[0], limits)
     if origin is tuple and options[1:] == (...,):

@@ -1,6 +1,7 @@
 """What a learner needs of a strategy: state, first weights, step, bound and details."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
@@ -169,7 +170,8 @@ class Rule:
 
 @lru_cache(maxsize=256)
 def _takes_news(step: Any) -> bool:
-    extra = list(inspect.signature(step).parameters.values())[4:5]
+    signature = inspect.signature(step, annotation_format=Format.FORWARDREF)
+    extra = list(signature.parameters.values())[4:5]
     # One with a default and another name is the step's own business.
     return any(
         given.kind <= given.POSITIONAL_OR_KEYWORD
