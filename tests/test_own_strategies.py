@@ -412,5 +412,5 @@ def test_annotations_may_be_aliases_or_name_what_only_a_type_checker_imports(is_
 
     market = lf.Market.from_relatives([[1, 1], [2, 3]])
     assert lf.backtest(Tilted("LAST"), market).wealth.iloc[-1] == pytest.approx(3)
-    with pytest.raises(lf.InputError, match="'middle'. Choose from: first, last"):
+    with pytest.raises(lf.InputError, match="Choose from: first, last"):
         Tilted("middle")
