@@ -172,11 +172,7 @@ class Market:
     @cached_property
     def listing_changes(self) -> list[int]:
         """The moments after the opening at which some asset lists or delists."""
-        if not len(self.status):
-            return []
-        listed = self.status[self.opening :] != OUT
-        changes = np.flatnonzero(listed[1:] != listed[:-1]) // self.n_assets + self.opening + 1
-        return list(dict.fromkeys(changes.tolist()))
+        return list(self._listed_counts)[1:]
 
     @cached_property
     def opening(self) -> int:
@@ -187,10 +183,19 @@ class Market:
     @cached_property
     def most_listed(self) -> int:
         """The largest number of assets that are listed together."""
+        return max(1, *self._listed_counts.values())
+
+    @cached_property
+    def _listed_counts(self) -> dict[int, int]:
+        """How many assets are listed from the opening on, and from each change on."""
         if not len(self.status):
-            return self.n_assets
-        listed = self.status[[self.opening, *self.listing_changes]] != OUT
-        return max(1, int(listed.sum(axis=1, dtype=np.uint32).max()))
+            return {0: self.n_assets}
+        listed = self.status[self.opening :] != OUT
+        flips = np.flatnonzero(listed[1:] != listed[:-1])
+        moments = flips // self.n_assets + self.opening + 1
+        first = int(listed[0].sum())
+        counts = first + np.cumsum(2 * listed[1:].take(flips) - 1)
+        return {self.opening: first} | dict(zip(moments.tolist(), counts.tolist(), strict=True))
 
     def check_shapes(self) -> None:
         """Refuse a market whose parts were put together wrongly, before compiled code reads it."""
