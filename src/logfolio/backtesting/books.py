@@ -66,10 +66,11 @@ def new_books(fee: Array, band: float, fully_invested: bool) -> Books:
 
 
 @steady_kernel
-def carry_books(old: Books, source: Array, new: Books) -> None:
+def carry_books(old: Books, source: Array, fees: Array, positions: Array, new: Books) -> None:
     """Move the holdings to a new universe, and sell those that have left it."""
     sums, left = new.scalars, old.holdings
     for i in range(len(source)):
+        new.fee[i] = fees[np.uint64(positions[i])]
         if source[i] >= 0:
             was = np.uint64(source[i])  # Unsigned, which spares the test for a negative index.
             new.holdings[i], left[was] = left[was], 0.0

@@ -27,10 +27,11 @@ class Trader:
         raise NotImplementedError
 
     def relist(self, change: Change) -> None:
-        old, size = self.books, change.size
-        self.books = Books(np.empty(size), change.setting.fee, np.empty(size), old.scalars)
-        carry_books(old, change.source, self.books)
-        if self.limits and (region := change.setting.limits):
+        old, setting = self.books, change.setting
+        lines = np.empty((3, setting.n_assets))
+        self.books = Books(lines[0], lines[1], lines[2], old.scalars)
+        carry_books(old, change.source, setting.columns.fees, setting.positions, self.books)
+        if self.limits and (region := setting.limits):
             self.limits = new_compliance(region, self.limits)
 
     def bound(self) -> float | None:
