@@ -13,7 +13,16 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.dense import copy, largest, scale, squared_distance, total
+from logfolio.numerics.dense import (
+    add_scaled,
+    copy,
+    dot,
+    fill,
+    largest,
+    scale,
+    squared_distance,
+    total,
+)
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR
 
 MOST_SHARE = 0.02
@@ -112,14 +121,35 @@ def carry(old: Wide, new: Wide, source: Array, w: Array) -> None:
 @kernel
 def credit_newcomers(wide: Wide) -> None:
     """Write what is overdue, before old rows are read. At each listing it would cost O(t)."""
-    overdue, rows, most = wide.overdue, wide.rows, 0
-    for slot in range(len(overdue)):
-        most = max(most, overdue[slot])
-    for s in range(most):
-        for slot in range(len(overdue)):
-            rows[s, slot] = 1.0 if s < overdue[slot] else rows[s, slot]
-    for slot in range(len(overdue)):
-        overdue[slot] = 0
+    if total(wide.overdue):
+        for s in range(wide.scalars.count):
+            _credit_row(wide.rows[s], s, wide.overdue)
+        fill(wide.overdue, 0)
+
+
+@kernel
+def _credit_row(row: Array, s: int, overdue: Array) -> None:
+    for slot in range(len(row)):
+        row[slot] = 1.0 if s < overdue[slot] else row[slot]
+
+
+@kernel
+def sweep(wide: Wide, w: Array, gains: Array) -> int:
+    """Set each y to 1 / (w.g) and add y g to `gains`, both by slot, in one visit to each row.
+
+    Returns how many rows are too faint for that. Their y is 0.
+    """
+    faint, is_overdue = 0, total(wide.overdue) > 0
+    for s in range(wide.scalars.count):
+        row = wide.rows[s]
+        if is_overdue:
+            _credit_row(row, s, wide.overdue)
+        growth = dot(row, w)
+        faint += growth < 1e-100
+        y = wide.multipliers[s] = 0.0 if growth < 1e-100 else 1.0 / growth
+        add_scaled(gains, y, row)
+    fill(wide.overdue, 0)
+    return faint
 
 
 @vector_kernel

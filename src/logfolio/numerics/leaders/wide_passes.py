@@ -1,6 +1,6 @@
 """What a wide leader does when its certificate runs out: passes over the rows, at O(t d).
 
-They are plain NumPy, so that they cost no compile time and Ctrl-C is heard between them.
+Python drives them, so that they cost little compile time and Ctrl-C is heard between them.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.leaders.barrier_leader import RELATIVE_ERROR
 from logfolio.numerics.leaders.lines import revive
-from logfolio.numerics.leaders.wide import MOST_SHARE, Wide, credit_newcomers, solve
+from logfolio.numerics.leaders.wide import MOST_SHARE, Wide, credit_newcomers, solve, sweep
 
 BLOCK = 64
 """Rows whose norm is bounded together."""
@@ -101,17 +101,20 @@ def _curvatures(wide: Wide, y: Array) -> Array:
 
 def refit(wide: Wide, w: Array) -> Array:
     """Anchor at `w`, where the model's gradient is then exact, and return the multipliers."""
-    sums, growths = wide.scalars, _growths(wide, w)
-    if len(faint := np.flatnonzero(growths < 1e-100)):
+    sums, slots = wide.scalars, wide.slots[: len(w)]
+    by_slot, gains = np.zeros((2, len(wide.slots)))
+    by_slot[slots], y = w, wide.multipliers[: sums["count"]]
+    if sweep(wide, by_slot, gains):
+        faint = np.flatnonzero(y == 0.0)
         rows = listed_rows(wide, faint)
         revive(rows.T)
-        wide.rows[faint[:, None], wide.slots[: len(w)]] = rows
-        growths[faint] = rows @ w
-    y = wide.multipliers[: len(growths)] = 1 / growths
+        wide.rows[faint[:, None], slots], y[faint] = rows, 1 / (rows @ w)
+        gains[slots] += y[faint] @ rows
     # Any constant may be taken from the gains. This one is what `drop_last_row` expects.
-    wide.gains[:], wide.anchor[:] = _sum_of_rows(wide, y) - y.sum(), w
+    wide.gains[:], wide.anchor[:] = gains[slots] - y.sum(), w
     sums["misfit"], sums["most_multiplier"] = 0.0, y.max(initial=1.0)
-    return np.asarray(y)
+    sums["budget"] -= 2 * (len(y) * len(gains) + CALL_COST)
+    return y.copy()
 
 
 def _newton(wide: Wide, lam: float, tol: float, w: Array) -> float:
