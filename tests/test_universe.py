@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,12 +17,14 @@ from helpers import (
     lognormal,
     random_terms,
     run,
+    walks,
 )
 
 import logfolio as lf
 from logfolio.backtesting.run import Run
 from logfolio.backtesting.terms import Terms
 from logfolio.core import memory
+from logfolio.data.listing import OUT
 from logfolio.learning.rule import Rule
 
 _ = np.nan
@@ -313,3 +316,30 @@ def test_an_interrupted_update_leaves_a_learner_that_can_go_on(monkeypatch):
         learner.update(x)
     learner.update(x[learner.periods :])
     assert learner.weights == pytest.approx(run("ftl", x).next_weights.to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("spec", ["lb-ftrl", "vb-ftrl:lam=0.01"])
+def test_a_state_that_is_said_to_keep_its_types_does(spec, monkeypatch):
+    """The loop then skips Numba's check, and would misread any other."""
+    kind, answers = type(lf.strategy(spec)), []
+    claim = kind.has_same_types
+
+    def checked(rule, state, resized):
+        answers.append(claim(rule, state, resized))
+        assert not answers[-1] or numba.typeof(state) == numba.typeof(resized)
+        return answers[-1]
+
+    monkeypatch.setattr(kind, "has_same_types", checked)
+    days = np.arange(121)[:, None]
+    is_listed = np.abs(days - 60) <= np.arange(160, 0, -2)  # From 51 assets to 80, and back.
+    lf.backtest(spec, lf.Market.from_prices(np.where(is_listed, walks(121, 80), _)), delay=1)
+    assert set(answers) == {True, False}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_changes_and_the_most_listed_are_those_of_the_status(seed):
+    market = changing_market(60, 12, seed)
+    listed = market.status != OUT
+    changes = [t for t in range(market.opening + 1, 60) if (listed[t] != listed[t - 1]).any()]
+    assert market.listing_changes == changes != []
+    assert market.most_listed == listed.sum(axis=1).max()

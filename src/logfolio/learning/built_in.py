@@ -18,7 +18,10 @@ from logfolio.learning.strategy import Strategy
 from logfolio.numerics.compiler.kernels import Kernel
 
 _STATE_HOOKS = ("initial_state", "resize", "between_periods", "rule")
-_RULE_HOOKS = ("loop", "resize", "bound", "details", "effort", "implementation", "within_limits")
+_RULE_HOOKS = (
+    "loop", "resize", "has_same_types", "bound", "details", "effort", "implementation",
+    "within_limits",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,8 @@ class Learner:
     """
 
     _loops: dict[Report, Loop]
-    _single: Loop | None
-    """The loop for one period, tied to the types of the present state."""
+    _tied: Loop | None
+    """The loop without books, tied to the types of the present state, which it does not check."""
 
     def __init__(self, strategy: Rule, setting: Setting) -> None:
         self.strategy = strategy
@@ -82,10 +82,10 @@ class Learner:
             block = checked_rows(relatives, len(self.round.weights), self.labels)
             if signals is not None and isinstance(feed := self.setting.feed, GivenFeed):
                 if not signals.keys() <= feed.kinds.keys():  # Compiled steps know them by place.
-                    self._loops, self._single = {}, None
+                    self._loops, self._tied = {}, None
                 feed.give(signals, len(self.round.weights))
             if len(block) == 1:
-                self._run(self._single or self._specialise(block), block, NOTHING, None)
+                self._run(self._tied or self._tie(block), block, NOTHING, None)
                 return
             for start, stop in paced(0, len(block)):
                 self._run(self._loop(no_report), block[start:stop], NOTHING, None)
@@ -99,21 +99,27 @@ class Learner:
         if block.shape[1:] != (size,) or (len(out) and out.shape != block.shape):
             raise InputError(f"Expected {size} assets, not arrays of {block.shape}, {out.shape}.")
         with self._lock:
-            self._run(self._loop(report), block, out, books)
+            if report is no_report and block.flags.c_contiguous and out.flags.c_contiguous:
+                self._run(self._tied or self._tie(block), block, out, None)
+            else:
+                self._run(self._loop(report), block, out, books)
 
     def resize(self, change: Change) -> None:
         """Go on with the assets that are listed now."""
-        played, own = self.round, self.past[: self.periods, 0]
-        change = Change(change.setting, change.source, change.newcomers, own, self._newcomer_state)
-        self.setting, self._single = change.setting, None
-        if type(self.strategy).loop is Rule.loop:  # A user's step is told the assets' names.
+        setting, source, newcomers = change[:3]
+        own = self.past[: self.periods, 0]
+        change = Change(setting, source, newcomers, own, self._newcomer_state)
+        rule, before, tied = self.strategy, self.state, self._tied
+        self.setting, self._tied = setting, None
+        if type(rule).loop is Rule.loop:  # A user's step is told the assets' names.
             self._loops = {}
-        self.round = resized_round(played, change.source, change.newcomers)
-        weights = self.round.weights
+        self.round = resized_round(self.round, source, newcomers)
         if self.past.shape[1] > 1:
             self._replay(change)
-        else:
-            self.state = self.strategy.resize(self.state, weights, change)
+            return
+        self.state = rule.resize(before, self.round.weights, change)
+        if rule.has_same_types(before, self.state):
+            self._tied = tied
 
     @property
     def regret_bound(self) -> float | None:
@@ -137,6 +143,7 @@ class Learner:
     def skip_to(self, periods: int, state: Any) -> None:
         """Take on the state that so many periods have led to."""
         self.state, self.periods, self.round.scalars["periods"] = state, periods, periods
+        self._tied = None
 
     def _run(self, loop: Loop, block: Array, out: Array, books: Any) -> None:
         if self.interrupted:
@@ -163,9 +170,9 @@ class Learner:
 
     def _pause(self, loop: Loop) -> Loop:
         """Do what is due between two periods, and return a loop that fits the new state."""
-        if loop is self._single:
+        if loop is self._tied:
             loop = self._loop(no_report)
-        self._single = None
+        self._tied = None
         if self.doubling and not self._left_of_epoch():
             self._double()
         elif self.round.scalars["paused"]:
@@ -236,15 +243,15 @@ class Learner:
                 self._loops[report] = rule.loop(report) or plain_loop(rule, report, self.setting)
         return self._loops[report]
 
-    def _specialise(self, block: Array) -> Loop:
+    def _tie(self, block: Array) -> Loop:
         arguments = block, 0, 1, NOTHING, self.past, self.round, self.state, None
-        self._single = specialised(self._loop(no_report), *arguments)
-        return self._single
+        self._tied = specialised(self._loop(no_report), *arguments)
+        return self._tied
 
     def _forget_code(self) -> None:
         self._reads_signals = self.strategy.reads_signals
         self._lock = threading.RLock()  # Kernels run without the interpreter's own.
-        self._loops, self._single = {}, None
+        self._loops, self._tied = {}, None
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}

@@ -149,6 +149,10 @@ class Rule:
         """Do what a compiled step cannot, such as making room, and return the new state."""
         return state
 
+    def has_same_types(self, state: Any, resized: Any) -> bool:
+        """Whether code compiled for one state is sure to fit the other, which spares a check."""
+        return False
+
     def on_simplex(self, proposal: ArrayLike, size: int, t: int) -> Array:
         """The weights proposed after `t` periods, or an error if they are no portfolio."""
         try:

@@ -98,6 +98,9 @@ class LogBarrierFTRL(CompiledStrategy):
     def resize(self, state: BarrierLeader, weights: Array, change: Change) -> BarrierLeader:
         return ftrl.resize(state, change.source, weights)
 
+    def has_same_types(self, state: BarrierLeader, resized: BarrierLeader) -> bool:
+        return (state.wide is None) == (resized.wide is None)
+
     def bound(self, state: BarrierLeader, so_far: SoFar) -> float | None:
         sums = state.scalars
         if sums["lam"] < 1 or sums["capped"]:

@@ -82,6 +82,9 @@ class VolumetricFTRL(CompiledStrategy):
     def resize(self, state: Volumetric, weights: Array, change: Change) -> Volumetric:
         return resize(state, change.source, weights)
 
+    def has_same_types(self, state: Volumetric, resized: Volumetric) -> bool:
+        return state.narrow is None and resized.narrow is None
+
     def bound(self, state: Volumetric, so_far: SoFar) -> float | None:
         if (self.lam, self.mu) != (16, 7) or state.scalars["capped"]:
             return None
