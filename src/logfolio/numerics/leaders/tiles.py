@@ -68,16 +68,15 @@ def add_higher_moments(
 def _sum_products(tile: Array, width: int, j: int, k: int, out: Array) -> None:
     """out_i = the sum of the lines i, j and k multiplied, from i = j to the first spare line."""
     last = len(out) - 1
-    for i in range(j, last + 1, 4):
-        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        p, q, r, s = in_each_lane(0.0), in_each_lane(0.0), in_each_lane(0.0), in_each_lane(0.0)
+    for i in range(j, last + 1, 3):  # A fourth sum would not fit in the registers of AVX2.
+        second, third = min(i + 1, last), min(i + 2, last)
+        p, q, r = in_each_lane(0.0), in_each_lane(0.0), in_each_lane(0.0)
         for t in range(0, width, LANES):
             pair = load_whole(tile, (j, t)) * load_whole(tile, (k, t))
             p += pair * load_whole(tile, (i, t))
             q += pair * load_whole(tile, (second, t))
             r += pair * load_whole(tile, (third, t))
-            s += pair * load_whole(tile, (fourth, t))
-        out[i], out[second], out[third], out[fourth] = sum_of(p), sum_of(q), sum_of(r), sum_of(s)
+        out[i], out[second], out[third] = sum_of(p), sum_of(q), sum_of(r)
 
 
 @kernel
