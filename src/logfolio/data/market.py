@@ -167,7 +167,8 @@ class Market:
     @property
     def is_risky(self) -> Array:
         """Which columns are not cash."""
-        return np.asarray(np.arange(self.n_assets) != self.cash_column)
+        cash = self.cash_column
+        return np.asarray(np.arange(self.n_assets) != (-1 if cash is None else cash))
 
     @cached_property
     def listing_changes(self) -> list[int]:
