@@ -13,7 +13,8 @@ from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About
 from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.dense import add_scaled, dot, fill, largest
+from logfolio.numerics.dense import add_scaled, dot, fill, largest, total
+from logfolio.numerics.exponential import exp
 from logfolio.numerics.simplex import STEEPEST, TIE, reward
 from logfolio.strategies.gradient.scores import NEWCOMER, carry_scores, weigh
 
@@ -34,14 +35,13 @@ def _step(state: State, now: Now, w: Array) -> None:
     log_d = math.log(len(w))
     reward(now.relatives, w, gain)
     add_scaled(scores, 1.0, gain)
-    size = largest(gain)
-    mixed = largest(scores)
+    size, earned, mixed = largest(gain), dot(w, gain), largest(scores)
     if sums.gap > 0.0:
-        rate, mass = log_d / sums.gap, 0.0
+        rate, powers = log_d / sums.gap, gain
         for i in range(len(w)):
-            mass += math.exp(rate * (scores[i] - mixed))
-        mixed += math.log(mass / sums.mass) / rate
-    gap = mixed - dot(w, gain)
+            powers[i] = exp(rate * (scores[i] - mixed))
+        mixed += math.log(total(powers) / sums.mass) / rate
+    gap = mixed - earned
     if gap > (0.0 if sums.gap > 0.0 else TIE * size):
         sums.gap += gap
     if sums.gap > 0.0:
