@@ -18,7 +18,7 @@ from logfolio.numerics import dense, simplex
 from logfolio.numerics.compiler import store
 from logfolio.numerics.compiler.kernels import Kernel, kernel, specialised
 from logfolio.numerics.compiler.scalars import scalars
-from logfolio.numerics.exponential import exp
+from logfolio.numerics.exponential import SLIGHT, exp, slight_exp
 
 PROGRAM = """
 import logging
@@ -319,6 +319,12 @@ def test_exp_is_within_two_units_in_the_last_place():
     with mpmath.workdps(40):
         pairs = zip(exponentials(x).tolist(), map(mpmath.exp, x.tolist()), strict=True)
         assert max(abs(ours - true) / math.ulp(float(true)) for ours, true in pairs) < 2
+
+
+def test_the_short_exp_is_within_one_unit_in_the_last_place():
+    with mpmath.workdps(40):
+        for r in np.linspace(-SLIGHT, SLIGHT, 501).tolist():
+            assert abs(slight_exp(r) - mpmath.exp(r)) < math.ulp(1.0)
 
 
 def test_exp_at_its_edges():

@@ -289,3 +289,13 @@ def test_a_masked_relative_is_a_missing_quote():
     learner = lf.EG().start(2)
     learner.update(np.ma.array([1, 5.0], mask=[0, 1]))
     assert learner.weights.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("eta", [0.05, 1.0])
+def test_eg_keeps_its_digits_through_calm_and_wild_periods(eta):
+    x = lognormal(3000, 7, 0.02)
+    x[::50] **= 40
+    weights = all_weights(run(f"eg:eta={eta}", x))
+    scores = np.cumsum(x / (weights[:-1] * x).sum(axis=1, keepdims=True) - 1, axis=0)
+    expected = [plain.softmax(eta * line) for line in scores]
+    np.testing.assert_allclose(weights[1:], expected, rtol=1e-12)

@@ -39,3 +39,15 @@ def exp(x: float) -> float:
     first = np.int64((half + 1023) << 52).view(np.float64)
     second = np.int64((whole - half + 1023) << 52).view(np.float64)
     return float(series * first * second)
+
+
+SLIGHT = 1 / 16
+
+
+@partial(Kernel, fastmath={"contract"}, inline=True)
+def slight_exp(r: float) -> float:
+    """`exp` for |r| <= `SLIGHT`, where the terms after r^8 add less than 5e-17."""
+    c, r2 = _TAYLOR, r * r
+    low = c[2] + c[3] * r + c[4] * r2
+    high = c[5] + c[6] * r + (c[7] + c[8] * r) * r2
+    return 1.0 + (r + r2 * (low + r * r2 * high))

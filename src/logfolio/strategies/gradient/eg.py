@@ -15,16 +15,28 @@ from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel
+from logfolio.numerics.dense import copy
 from logfolio.numerics.limited.entropy import Tilting, new_tilting, tilt_within
 from logfolio.numerics.limited.shape import most_even
 from logfolio.numerics.simplex import excess, reward
 from logfolio.strategies.gradient.least import LEAST, Allowed, allowed
-from logfolio.strategies.gradient.scores import NEWCOMER, add_and_weigh, carry_scores
+from logfolio.strategies.gradient.scores import (
+    NEWCOMER,
+    add_and_compound,
+    add_and_weigh,
+    carry_scores,
+    is_slight,
+)
+
+COMPOUNDED_PERIODS = 32
+"""After so many the weights are made from the scores again, so that rounding cannot pile up."""
 
 
 class State(NamedTuple):
     scores: Array
     neutral: Array
+    powers: Array
+    """Under a constant rate, exp(rate scores) up to a factor."""
     gain: Array
     rate: float
     anytime: bool
@@ -32,10 +44,14 @@ class State(NamedTuple):
 
 @kernel
 def _step(state: State, now: Now, w: Array) -> None:
-    t, x = now.period, now.relatives
-    reward(x, w, state.gain)
-    rate = state.rate / math.sqrt(t + 1) if state.anytime else state.rate
-    add_and_weigh(state.scores, state.neutral, state.gain, rate, w)
+    t, gain, rate = now.period, state.gain, state.rate
+    reward(now.relatives, w, gain)
+    if not state.anytime and t % COMPOUNDED_PERIODS and is_slight(gain, rate):
+        add_and_compound(state.scores, state.powers, gain, rate, w)
+        return
+    rate = rate / math.sqrt(t + 1) if state.anytime else rate
+    add_and_weigh(state.scores, state.neutral, gain, rate, w)
+    copy(w, state.powers)
 
 
 @dataclass(frozen=True)
@@ -93,7 +109,8 @@ class EG(CompiledStrategy):
 
     def initial_state(self, setting: Setting) -> Any:
         size = setting.n_assets
-        return State(np.zeros(size), np.zeros(1), np.zeros(size), *self._schedule(setting))
+        arrays = np.zeros(size), np.zeros(1), np.ones(size), np.zeros(size)
+        return State(*arrays, *self._schedule(setting))
 
     def _schedule(self, setting: Setting) -> tuple[float, bool]:
         """The rate, and whether it is to be divided by sqrt(t)."""
@@ -103,10 +120,10 @@ class EG(CompiledStrategy):
         return rate, self.r is not None and not self.tuned
 
     def resize(self, state: Any, weights: Array, change: Change) -> Any:
-        fresh = self.initial_state(change.setting)
-        rate = fresh.rate / math.sqrt(len(change.own_returns) + 1) if fresh.anytime else fresh.rate
-        scores = carry_scores(state.scores, state.neutral, rate, weights, change)
-        return fresh._replace(scores=scores, neutral=state.neutral)
+        rate, anytime = self._schedule(change.setting)
+        now = rate / math.sqrt(len(change.own_returns) + 1) if anytime else rate
+        scores = carry_scores(state.scores, state.neutral, now, weights, change)
+        return State(scores, state.neutral, weights.copy(), np.empty(change.size), rate, anytime)
 
     def bound(self, state: Any, so_far: SoFar) -> float | None:
         log_d, floor = math.log(so_far.n_assets), so_far.floor
