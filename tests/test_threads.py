@@ -2,9 +2,13 @@
 
 import itertools
 
+import numpy as np
 import pytest
+from helpers import changing_market
 
-from logfolio.core.threads import in_turns
+import logfolio as lf
+from logfolio.core.threads import free_cores, in_background, in_turns, one_core, side_by_side
+from logfolio.numerics.particles import cloud, crew
 
 
 def test_every_job_takes_all_its_turns_in_order():
@@ -16,3 +20,34 @@ def test_every_job_takes_all_its_turns_in_order():
 def test_an_error_in_one_job_ends_the_others():
     with pytest.raises(ZeroDivisionError):
         in_turns([itertools.count(), (1 / n for n in (2, 1, 0)), itertools.count()])
+
+
+@pytest.mark.parametrize("spec, assets", [("universal", 6), ("universal", 3)])
+def test_helpers_change_nothing_in_covers_portfolio(spec, assets, monkeypatch):
+    market = changing_market(1200, assets, seed=1, volatility=0.5)
+    with one_core():
+        alone = lf.backtest(spec, market, fee=0.001)
+    called = []
+    monkeypatch.setattr(cloud, "in_background", lambda *job: called.append(in_background(*job)))
+    together = lf.backtest(spec, market, fee=0.001)
+    assert called or not free_cores()
+    np.testing.assert_array_equal(together.weights, alone.weights)
+
+
+def test_each_part_is_taken_once_whoever_asks():
+    team, taken = crew.new_crew(16), []
+
+    def help_out():
+        while (part := crew.next_offer(team, 0)) >= 0:
+            taken.append(part)
+            crew.hand_in(team, part)
+
+    assert crew.next_offer(team, 0) == -1  # It leaves by itself when nothing is offered.
+    for _ in range(20):
+        crew.offer(team)
+        side_by_side(lambda _: help_out(), range(2))
+        crew.wait_for_all(team)
+    assert sorted(taken) == sorted([*range(16)] * 20)
+    crew.offer(team)
+    crew.dismiss(team)
+    assert crew.next_offer(team, 0) == -1

@@ -67,11 +67,22 @@ def _thread_pools(modules: int) -> Any:
     return ThreadpoolController()
 
 
+def free_cores() -> int:
+    """How many other cores this thread may give work to."""
+    return 0 if getattr(_thread, "alone", False) else _helpers()[1]
+
+
+def in_background(work: Callable[[], object], count: int) -> None:
+    """Start `work` on so many threads. It is not waited for, so it must end by itself."""
+    for _ in range(count):
+        _helpers()[0].submit(work)
+
+
 def side_by_side[Item](
     work: Callable[[Item], object], items: Sequence[Item], worthwhile: bool = True
 ) -> None:
     """Call `work` on every item, in any order and on any thread."""
-    if not worthwhile or len(items) < 2 or getattr(_thread, "alone", False):
+    if not worthwhile or len(items) < 2 or not free_cores():
         for item in items:
             work(item)
         return

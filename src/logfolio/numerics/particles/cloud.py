@@ -7,16 +7,26 @@ from typing import NamedTuple
 import numpy as np
 
 from logfolio.core.arrays import Array
-from logfolio.core.threads import side_by_side
-from logfolio.numerics.compiler.kernels import kernel, vector_kernel
+from logfolio.core.threads import free_cores, in_background
+from logfolio.numerics.compiler.kernels import kernel, specialised, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import add_scaled, fill, largest, multiply, smallest
+from logfolio.numerics.particles.crew import (
+    Crew,
+    dismiss,
+    hand_in,
+    new_crew,
+    next_offer,
+    offer,
+    take,
+    wait_for_all,
+)
 from logfolio.numerics.simplex import normalise
 
 LANES = 256
 """Portfolios per tile. A tile is read twice in a round, the second time from cache."""
-NUMBERS_PER_PART = 2**19
-"""A large cloud is cut into parts of at least this size, whatever the number of cores."""
+WORK_PER_PART = 2**13
+"""A large cloud is cut into parts of at least this much, whatever the number of cores."""
 
 
 class Cloud(NamedTuple):
@@ -35,9 +45,8 @@ class Cloud(NamedTuple):
     lanes: Array
     sums: Array
     """Of mass times each weight, then of mass, and of its square."""
+    crew: Crew
     scalars: Scalars
-    """`range` bounds the log of the ratio of two entries of `wealth`, and `rise` is the
-    largest ratio of a mean weight to its `first_mean`."""
 
 
 def new_cloud(points: Array, log_mass: Array) -> Cloud:
@@ -46,8 +55,9 @@ def new_cloud(points: Array, log_mass: Array) -> Cloud:
     points = np.pad(points, ((0, spare), (0, 0)), mode="edge")
     log_mass = np.pad(log_mass - log_mass.max(), (0, spare), constant_values=-np.inf)
     log_mass = log_mass.reshape(-1, LANES)
-    size, shares = points.shape[1], points.size // NUMBERS_PER_PART
-    parts = 16 if shares >= 16 else 4 if shares >= 4 else 1
+    size = points.shape[1]
+    shares = len(points) * (size + 8) // WORK_PER_PART  # A portfolio's mass costs 8 weights.
+    parts = 16 if shares >= 128 else 4 if shares >= 4 else 1
     return Cloud(
         points=np.ascontiguousarray(points.reshape(len(log_mass), LANES, -1).transpose(0, 2, 1)),
         log_mass=log_mass,
@@ -58,8 +68,14 @@ def new_cloud(points: Array, log_mass: Array) -> Cloud:
         mean=np.zeros((parts, size), points.dtype),
         lanes=np.zeros((parts, LANES), points.dtype),
         sums=np.zeros((parts, size + 2)),
+        crew=new_crew(parts),
         scalars=scalars(
-            range=0.0, least_weight=float(points.min()), effective=1.0, rise=1.0, backwards=False
+            range=0.0,  # A bound on the log of the ratio of two entries of `wealth`.
+            least_weight=float(points.min()),
+            effective=1.0,
+            rise=1.0,  # The largest ratio of a mean weight to its `first_mean`.
+            backwards=False,
+            lone_rounds=0,  # Those in a row that had parts to share, and no helper.
         ),
     )
 
@@ -75,18 +91,35 @@ def log_masses(cloud: Cloud) -> Array:
 
 @kernel
 def reweight(cloud: Cloud, x: Array, w: Array) -> None:
-    """Let each portfolio earn `x`, then set `w` to the mean and note the effective share."""
+    """Let each portfolio earn `x`, then set `w` to the mean and note the effective share.
+
+    Helpers may do some of the parts, which changes nothing in the result.
+    """
     _begin(cloud, x)
+    offer(cloud.crew)
+    cloud.scalars.lone_rounds += len(cloud.sums) > 1
     for part in range(len(cloud.sums)):
+        if take(cloud.crew, part):
+            _reweight_part(cloud, part)
+        else:
+            cloud.scalars.lone_rounds = 0
+    wait_for_all(cloud.crew)
+    _finish(cloud, w)
+
+
+def call_helpers(cloud: Cloud) -> None:
+    """Have the free cores join in the rounds that follow."""
+    cloud.scalars["lone_rounds"], shift = 0, dismiss(cloud.crew)
+    if len(cloud.sums) > 1 and (count := min(len(cloud.sums) - 1, free_cores())):
+        in_background(partial(specialised(_help, cloud, shift), cloud, shift), count)
+
+
+@kernel
+def _help(cloud: Cloud, shift: int) -> None:
+    part = next_offer(cloud.crew, shift)
+    while part >= 0:
         _reweight_part(cloud, part)
-    _finish(cloud, w)
-
-
-def reweight_side_by_side(cloud: Cloud, x: Array, w: Array) -> None:
-    """`reweight` on every core, with the same result."""
-    _begin(cloud, x)
-    side_by_side(partial(_reweight_part, cloud), range(len(cloud.sums)))
-    _finish(cloud, w)
+        part = next_offer(cloud.crew, shift)
 
 
 @kernel
@@ -116,6 +149,7 @@ def _reweight_part(cloud: Cloud, part: int) -> None:
         if mass > 0.0:
             multiply(cloud.points[tile], lanes, mean)
             add_scaled(sums[:-2], mass, mean)
+    hand_in(cloud.crew, part)
 
 
 @kernel

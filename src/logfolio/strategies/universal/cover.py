@@ -18,7 +18,8 @@ from logfolio.learning.learner import Learner
 from logfolio.learning.setting import Change, Setting, SoFar, declared_setting
 from logfolio.learning.strategy import About
 from logfolio.numerics.particles import moments, sampling
-from logfolio.numerics.particles.cloud import log_masses, points_of, reweight_side_by_side
+from logfolio.numerics.particles.cloud import call_helpers, log_masses, points_of
+from logfolio.numerics.particles.crew import dismiss
 from logfolio.numerics.particles.sampling import Particles
 from logfolio.strategies.universal import integral
 from logfolio.strategies.universal.integral import (
@@ -101,10 +102,13 @@ class UniversalPortfolio(CompiledStrategy):
         return integral.new_state(setting.n_assets, self.prior, setting.horizon)
 
     def between_periods(self, state: State, weights: Array) -> State:
+        dismiss(state.cloud.crew)  # A renewal has other work for their cores.
+        state = self._renewed_if_due(state, weights)
+        call_helpers(state.cloud)
+        return state
+
+    def _renewed_if_due(self, state: State, weights: Array) -> State:
         sums, count = state.scalars, int(state.scalars["count"])
-        if len(state.cloud.sums) > 1:
-            row = state.rows.block(count - 1, count)[0]
-            reweight_side_by_side(state.cloud, row, weights)
         if count >= sums["replay_at"]:
             return self._replayed(state, weights)
         if count == len(state.rows.values):

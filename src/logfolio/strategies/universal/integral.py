@@ -19,7 +19,7 @@ from logfolio.numerics.compiler.kernels import inline_kernel, kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import add_scaled, copy, dot, largest, smallest
 from logfolio.numerics.particles import sampling
-from logfolio.numerics.particles.cloud import Cloud, log_masses, new_cloud, reweight
+from logfolio.numerics.particles.cloud import Cloud, call_helpers, log_masses, new_cloud, reweight
 from logfolio.numerics.particles.law import fitted_law, gamma_law
 from logfolio.numerics.particles.moments import (
     Moments,
@@ -44,6 +44,8 @@ MOST_RISE = 1.8
 """Or when a mean weight has grown by this factor: under a small prior, few of them hold it."""
 LEAST_FIT = 0.2
 """Fresh particles of which a smaller share is effective give way to moved ones."""
+LONE_ROUNDS = 128
+"""After so many rounds without helpers, a large cloud pauses to call them again."""
 
 
 class State(NamedTuple):
@@ -107,11 +109,10 @@ def step(state: State, now: Now, w: Array) -> bool:
     else:
         # Each row raises the degree of the wealth polynomial with at most this probability.
         sums.degree += 1.0 - smallest(x) / top
-        if len(state.cloud.sums) > 1:  # Left to the caller, who has threads.
-            return True
         reweight(state.cloud, x, w)
     due = is_due(sums, state.moments.scalars, state.cloud.scalars)
-    return bool(due or sums.count >= min(len(state.rows.values), sums.replay_at))
+    wants_help = state.cloud.scalars.lone_rounds >= LONE_ROUNDS
+    return bool(due or wants_help or sums.count >= min(len(state.rows.values), sums.replay_at))
 
 
 @inline_kernel
@@ -134,6 +135,7 @@ def with_quadrature(state: State, prior: float, weights: Array) -> State:
     degree = sums["limit"] + 8 * math.sqrt(sums["limit"]) + 30  # Exceeded with probability 1e-13.
     cloud = new_cloud(*quadrature(len(weights), prior, degree))
     for start, stop in paced(0, len(block)):
+        call_helpers(cloud)
         _replay(cloud, block[start:stop], weights)
     return state._replace(cloud=cloud)
 
