@@ -29,6 +29,10 @@ WORK_PER_PART = 2**13
 """A large cloud is cut into parts of at least this much, whatever the number of cores."""
 
 
+APART = 32
+"""Unused numbers after each part's line, so that no two cores write to one cache line."""
+
+
 class Cloud(NamedTuple):
     points: Array
     """Tile by asset by lane."""
@@ -51,10 +55,10 @@ class Cloud(NamedTuple):
 
 def new_cloud(points: Array, log_mass: Array) -> Cloud:
     """From portfolios by assets, in the precision of `points`."""
-    spare = -len(points) % LANES
-    points = np.pad(points, ((0, spare), (0, 0)), mode="edge")
-    log_mass = np.pad(log_mass - log_mass.max(), (0, spare), constant_values=-np.inf)
-    log_mass = log_mass.reshape(-1, LANES)
+    if spare := -len(points) % LANES:
+        points = np.pad(points, ((0, spare), (0, 0)), mode="edge")
+        log_mass = np.pad(log_mass, (0, spare), constant_values=-np.inf)
+    log_mass = (log_mass - log_mass.max()).reshape(-1, LANES)
     size = points.shape[1]
     shares = len(points) * (size + 8) // WORK_PER_PART  # A portfolio's mass costs 8 weights.
     parts = 16 if shares >= 128 else 4 if shares >= 4 else 1
@@ -65,9 +69,9 @@ def new_cloud(points: Array, log_mass: Array) -> Cloud:
         wealth=np.ones_like(log_mass),
         first_mean=np.ones(size),
         row=np.zeros(size, points.dtype),
-        mean=np.zeros((parts, size), points.dtype),
-        lanes=np.zeros((parts, LANES), points.dtype),
-        sums=np.zeros((parts, size + 2)),
+        mean=np.zeros((parts, size + APART), points.dtype),
+        lanes=np.zeros((parts, LANES + APART), points.dtype),
+        sums=np.zeros((parts, size + 2 + APART)),
         crew=new_crew(parts),
         scalars=scalars(
             range=0.0,  # A bound on the log of the ratio of two entries of `wealth`.
@@ -137,7 +141,9 @@ def _begin(cloud: Cloud, x: Array) -> None:
 
 @kernel
 def _reweight_part(cloud: Cloud, part: int) -> None:
-    lanes, mean, sums = cloud.lanes[part], cloud.mean[part], cloud.sums[part]
+    size = len(cloud.row)
+    lanes, mean = cloud.lanes[part, :LANES], cloud.mean[part, :size]
+    sums = cloud.sums[part, : size + 2]
     tiles, parts = len(cloud.points), len(cloud.sums)
     first, end = part * tiles // parts, (part + 1) * tiles // parts
     fill(sums, 0.0)
@@ -158,8 +164,8 @@ def _finish(cloud: Cloud, w: Array) -> None:
     mass = squares = 0.0
     for part in range(len(cloud.sums)):
         add_scaled(w, 1.0, cloud.sums[part])
-        mass += cloud.sums[part, -2]
-        squares += cloud.sums[part, -1]
+        mass += cloud.sums[part, len(w)]
+        squares += cloud.sums[part, len(w) + 1]
     normalise(w)
     cloud.scalars.effective = mass * mass / (squares * cloud.mass.size)
     cloud.scalars.rise = 0.0
