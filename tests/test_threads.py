@@ -7,8 +7,10 @@ import pytest
 from helpers import changing_market
 
 import logfolio as lf
+from logfolio.core import threads
 from logfolio.core.threads import free_cores, in_background, in_turns, one_core, side_by_side
 from logfolio.numerics.particles import cloud, crew
+from logfolio.numerics.particles.fitting import fitted_law
 
 
 def test_every_job_takes_all_its_turns_in_order():
@@ -51,3 +53,14 @@ def test_each_part_is_taken_once_whoever_asks():
     crew.offer(team)
     crew.dismiss(team)
     assert crew.next_offer(team, 0) == -1
+
+
+@pytest.mark.parametrize("others", [1, 3, 63])
+def test_a_fitted_law_is_the_same_on_any_number_of_cores(others, monkeypatch):
+    random = np.random.default_rng(0)
+    logs = np.log(random.dirichlet(np.ones(7), 4096).T, dtype=np.float32)
+    mass = random.exponential(size=4096)
+    with one_core():
+        alone = fitted_law(logs, mass, 1.0, np.random.default_rng(1))
+    monkeypatch.setattr(threads, "free_cores", lambda: others)
+    np.testing.assert_equal(fitted_law(logs, mass, 1.0, np.random.default_rng(1)), alone)

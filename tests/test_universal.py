@@ -11,6 +11,9 @@ import logfolio as lf
 from logfolio.core.threads import one_core
 from logfolio.learning.learner import Learner
 from logfolio.learning.setting import Change, Setting, declared_setting
+from logfolio.numerics.particles import sampling
+from logfolio.numerics.particles.fitting import fitted_law
+from logfolio.numerics.particles.posterior import Posterior
 from logfolio.numerics.particles.quadrature import quadrature
 from logfolio.strategies.universal import cover, kalai_vempala
 
@@ -336,3 +339,15 @@ def test_kalai_vempala_converges_to_the_integral(assets):
         for settings in ("walks=30,steps=20", "walks=4000,steps=1500,delta=0.04")
     )
     assert fine < 0.015 < rough
+
+
+@pytest.mark.parametrize("prior", [0.5, 1.0, 3.0])
+def test_draws_from_a_fitted_law_weigh_as_the_prior_does(prior):
+    random = np.random.default_rng(0)
+    logs = np.log(random.dirichlet(np.full(5, prior), 4096).T, dtype=np.float32)
+    law = fitted_law(logs, np.ones(4096), prior, random)
+    fresh = sampling.drawn(Posterior(np.ones((1, 5), np.float32), prior), law, 8192, random)
+    assert law.mixing is not None and fresh.effective > 0.5
+    assert fresh.log_wealth == pytest.approx(0, abs=0.01)  # The prior's whole mass is 1.
+    second_moment = (prior + 1) / (5 * (5 * prior + 1))
+    np.testing.assert_allclose(fresh.mass @ fresh.points**2, second_moment, rtol=0.02)

@@ -11,16 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from logfolio.core.arrays import Array
+from logfolio.numerics.compiler.kernels import kernel
+from logfolio.numerics.dense import copy
+from logfolio.numerics.exponential import exp
+from logfolio.numerics.particles.posterior import LEAST_WEIGHT
 
 STEP = 0.125
 SCORES = np.arange(-7, 7 + STEP, STEP)
 """The normal scores at which quantiles are tabled. Beyond them a table goes on straight."""
-MEASURED = np.arange(-2.5, 2.6, 0.5)
-"""Those at which particles can tell a quantile."""
-ANCHOR = 9
-"""The one at which a table is pinned. It is high, since a small part's size hardly matters."""
-PARTICLES_PER_ASSET = 24
-"""With fewer effective ones, measured quantiles and correlations add more noise than fit."""
 
 
 class Law(NamedTuple):
@@ -43,44 +41,6 @@ def gamma_law(shape: Array, mean: Array, scale: float) -> Law:
     return Law(tables[which] + np.log(mean)[:, None], scale)
 
 
-def fitted_law(logs: Array, mass: Array, prior: float, rng: np.random.Generator) -> Law:
-    """For particles with these log weights, asset by particle, and these masses."""
-    enough = max(4096, 128 * len(logs))
-    logs, mass = logs[:, :enough], mass[:enough] / mass[:enough].sum()
-    points = np.exp(logs)
-    mean = points @ mass + 1e-30
-    variance = np.square(points - mean[:, None]) @ mass + 1e-60
-    measurable = len(logs) * PARTICLES_PER_ASSET * (mass @ mass) < 1
-    scale = max(float(mean @ (1 - mean) / variance.sum()) - 1, 0.5)  # A Dirichlet law's own.
-    if measurable:  # Under a small prior one part may leap, so leave their sum more room.
-        scale *= min(max(0.4, prior**0.4), 1)
-    amounts = rng.standard_gamma(scale, len(mass)) + 1e-30
-    parts, mean = logs + np.log(amounts, dtype=logs.dtype), points @ (mass * amounts) + 1e-30
-    gap = np.maximum(np.log(mean) - parts @ mass, 1e-7)
-    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)  # Minka (2002).
-    law = gamma_law(shape, mean, scale)
-    if not measurable:
-        return law
-    scores = np.empty(parts.shape)
-    for table, own, out in zip(law.quantiles, parts, scores, strict=True):
-        order = np.argsort(own)
-        table[:] = _through_measured(table, own[order], np.cumsum(mass[order]))
-        out[order] = np.interp(own[order], table, SCORES)  # Far quicker in order.
-    covariance = (scores * mass) @ scores.T + 1e-6 * np.eye(len(scores))
-    return law._replace(mixing=np.linalg.cholesky(covariance))
-
-
-def _through_measured(table: Array, rising: Array, mass_below: Array) -> Array:
-    """The table, smoothly stretched to pass near the particles' own quantiles."""
-    from scipy.special import ndtr
-
-    measured = np.interp(ndtr(MEASURED), mass_below, rising)
-    ratio = (np.diff(measured) + 1e-9) / np.diff(np.interp(MEASURED, SCORES, table))
-    rises = np.diff(table) * np.interp(SCORES[1:] - STEP / 2, MEASURED[1:] - 0.25, ratio)
-    stretched = np.append(0.0, np.cumsum(rises))
-    return np.asarray(stretched + measured[ANCHOR] - np.interp(MEASURED[ANCHOR], SCORES, stretched))
-
-
 def scores_of(law: Law, parts: Array) -> Array:
     """The independent normal scores that give these log parts."""
     pairs = zip(parts, law.quantiles, strict=True)
@@ -88,21 +48,52 @@ def scores_of(law: Law, parts: Array) -> Array:
     return scores if law.mixing is None else np.linalg.solve(law.mixing, scores)
 
 
-def portfolios(law: Law, scores: Array, prior: float) -> tuple[Array, Array]:
-    """The log weights at these scores, and the log of the prior's density over the scores."""
-    size = len(scores)
-    place = ((scores if law.mixing is None else law.mixing @ scores) - SCORES[0]) / STEP
-    below = np.clip(place.astype(np.intp), 0, len(SCORES) - 2)
-    place -= below
-    below += len(SCORES) * np.arange(size)[:, None]
-    rises = np.diff(law.quantiles, append=math.inf)
-    logs = law.quantiles.take(below) + place * rises.take(below)
-    top = logs.max(axis=0)
-    log_amount = top + np.log(np.exp(logs - top).sum(axis=0))
-    logs -= log_amount
-    density = prior * logs.sum(axis=0) + math.lgamma(size * prior) - size * math.lgamma(prior)
+def portfolios(law: Law, scores: Array, prior: float) -> tuple[Array, Array, Array]:
+    """The weights at these scores, in logs and floored, and ln(the prior's density) over them."""
+    size, count = scores.shape
+    logs = scores.copy() if law.mixing is None else law.mixing @ scores
+    weights, (density, top, amount) = np.empty((size, count), np.float32), np.zeros((3, count))
+    _look_up(law.quantiles, np.log(np.diff(law.quantiles) / STEP), logs, density)
+    _add_up(logs, top, weights, amount)
+    log_amount = top + np.log(amount)
+    _divide(logs, weights, log_amount, amount)
+    density += prior * logs.sum(axis=0) + math.lgamma(size * prior) - size * math.lgamma(prior)
     density += law.scale * log_amount - np.exp(np.minimum(log_amount, 50)) - math.lgamma(law.scale)
-    density += np.log(rises / STEP).take(below).sum(axis=0)
     if law.mixing is not None:
         density += np.log(law.mixing.diagonal()).sum()
-    return logs, density
+    return logs, weights, density
+
+
+@kernel
+def _look_up(quantiles: Array, log_slopes: Array, values: Array, density: Array) -> None:
+    """Turn scores into log parts, and add the log of that map's slope to `density`."""
+    for i in range(len(values)):
+        table, slopes, line = quantiles[i], log_slopes[i], values[i]
+        for j in range(len(density)):
+            place = (line[j] - SCORES[0]) / STEP
+            below = min(max(int(place), 0), len(slopes) - 1)
+            low, high = table[np.uint64(below)], table[np.uint64(below + 1)]
+            line[j] = low + (place - below) * (high - low)
+            density[j] += slopes[np.uint64(below)]
+
+
+@kernel
+def _add_up(logs: Array, top: Array, parts: Array, amount: Array) -> None:
+    """Set each portfolio's largest log part, and in units of that its `parts` and their sum."""
+    copy(logs[0], top)
+    for i in range(1, len(logs)):
+        for j in range(len(top)):
+            top[j] = max(top[j], logs[i, j])
+    for i in range(len(logs)):
+        for j in range(len(top)):
+            part = exp(max(logs[i, j] - top[j], -60.0))
+            parts[i, j] = part
+            amount[j] += part
+
+
+@kernel
+def _divide(logs: Array, parts: Array, log_amount: Array, amount: Array) -> None:
+    for i in range(len(logs)):
+        for j in range(len(amount)):
+            logs[i, j] -= log_amount[j]
+            parts[i, j] = max(parts[i, j] / amount[j], LEAST_WEIGHT)

@@ -13,6 +13,7 @@ import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.core.threads import side_by_side
+from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.particles.law import Law, portfolios, scores_of
 from logfolio.numerics.particles.posterior import LEAST_WEIGHT, Posterior
 
@@ -57,27 +58,50 @@ def drawn(posterior: Posterior, law: Law, count: int, rng: np.random.Generator) 
     from scipy.special import ndtri
 
     size = len(law.quantiles)
-    width = 1 + WIDER / math.sqrt(size)
-    digits, shift = sobol_digits(size, count), rng.integers(2**30, size=(size, 1), dtype=np.int32)
+    digits, shift = sobol_digits(size, count), rng.integers(2**30, size=size, dtype=np.int32)
     logs, weights = np.empty((size, count), np.float32), np.empty((size, count), np.float32)
     log_mass = np.empty(count)
 
     def scores_and_stretch(batch: slice) -> tuple[Array, Array]:
-        normal = ndtri(((digits[:, batch] ^ shift) + 0.5) / 2**30)
-        bend = np.square(normal) * np.where(normal > 0, UPPER_TAIL, LOWER_TAIL) / math.sqrt(size)
-        stretch = np.square(normal) / 2 + np.log(width + 3 * bend)
-        return normal * (width + bend), stretch.sum(axis=0)
+        scores = np.empty(digits[:, batch].shape)
+        _shifted(digits, batch.start, shift, scores)
+        squares, slopes = np.zeros(scores.shape[1]), np.ones(scores.shape[1])
+        _stretch(ndtri(scores, out=scores), squares, slopes)
+        return scores, squares / 2 + np.log(slopes)
 
     def draw(batch: slice) -> None:
         scores, stretch = scores_and_stretch(batch)
         logs[:, batch], weights[:, batch], density = _density(posterior, law, scores)
         log_mass[batch] = density + stretch
 
-    trial, _ = portfolios(law, scores_and_stretch(slice(64))[0], posterior.prior)
-    posterior = posterior.summarised(_floored(trial))
+    trial = portfolios(law, scores_and_stretch(slice(0, 64))[0], posterior.prior)[1]
+    posterior = posterior.summarised(trial)
     # Threads that make only short calls would mostly wait for the interpreter.
     side_by_side(draw, _batches(count, min(count // 2, BATCH * max(1, 160 // size))))
     return Particles(logs, log_mass + size * math.log(2 * math.pi) / 2, weights)
+
+
+@kernel
+def _shifted(digits: Array, first: int, shift: Array, out: Array) -> None:
+    """Sobol points from `first` on, under a random shift of their digits."""
+    for i in range(len(out)):
+        own, line = digits[i, first:], out[i]
+        for j in range(len(line)):
+            line[j] = ((own[j] ^ shift[i]) + 0.5) / 2**30
+
+
+@kernel
+def _stretch(scores: Array, squares: Array, slopes: Array) -> None:
+    """Give normal scores heavier tails. Sums their `squares`, and multiplies the map's `slopes`."""
+    unit = 1.0 / math.sqrt(len(scores))
+    width = 1.0 + WIDER * unit
+    for i in range(len(scores)):
+        for j in range(len(squares)):
+            normal = scores[i, j]
+            bend = normal * normal * (UPPER_TAIL if normal > 0.0 else LOWER_TAIL) * unit
+            scores[i, j] = normal * (width + bend)
+            squares[j] += normal * normal
+            slopes[j] *= width + 3.0 * bend
 
 
 @lru_cache(maxsize=1)
@@ -161,6 +185,5 @@ def _survivors(log_mass: Array, rng: np.random.Generator) -> Array:
 
 def _density(posterior: Posterior, law: Law, scores: Array) -> tuple[Array, Array, Array]:
     """The weights at these scores, in logs and floored, and ln(prior density times wealth)."""
-    logs, density = portfolios(law, scores, posterior.prior)
-    weights = _floored(logs)
+    logs, weights, density = portfolios(law, scores, posterior.prior)
     return logs, weights, density + posterior.log_wealths(weights)

@@ -122,10 +122,11 @@ class UniversalPortfolio(CompiledStrategy):
         renew = integral.renewed if sums["form"] == PARTICLES else integral.checked_moments
         with one_blas_thread:  # Its threads would go on spinning where the particles need a core.
             state = renew(state, self.prior, particles, self._random(state))
-            mean = integral.mean_of(state)
         if sums["form"] == PARTICLES:  # Fresh ones owe nothing to a resize.
-            integral.charge_resizes(state, weights, mean)
-        weights[:] = mean
+            integral.charge_resizes(state, weights, state.cloud.first_mean)
+            weights[:] = state.cloud.first_mean
+        else:
+            weights[:] = integral.mean_of(state)
         return state
 
     def _count(self, n_assets: int, doublings: int = 0) -> int:

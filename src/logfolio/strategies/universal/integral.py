@@ -20,7 +20,8 @@ from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import add_scaled, copy, dot, largest, smallest
 from logfolio.numerics.particles import sampling
 from logfolio.numerics.particles.cloud import Cloud, call_helpers, log_masses, new_cloud, reweight
-from logfolio.numerics.particles.law import fitted_law, gamma_law
+from logfolio.numerics.particles.fitting import fitted_law
+from logfolio.numerics.particles.law import gamma_law
 from logfolio.numerics.particles.moments import (
     Moments,
     advance,
@@ -245,9 +246,9 @@ def renewed(state: State, prior: float, count: int, rng: np.random.Generator) ->
 
 
 def with_particles(state: State, particles: Particles) -> State:
-    state.scalars["form"], state.scalars["limit"] = PARTICLES, KEPT_SHARE * particles.effective
     cloud = new_cloud(particles.points, particles.log_mass)
-    cloud.scalars["effective"] = particles.effective
+    cloud.scalars["effective"] = effective = particles.effective
+    state.scalars["form"], state.scalars["limit"] = PARTICLES, KEPT_SHARE * effective
     state = state._replace(cloud=cloud, logs=np.ascontiguousarray(particles.logs))
     cloud.first_mean[:] = mean_of(state)
     return state
