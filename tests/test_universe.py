@@ -318,7 +318,7 @@ def test_an_interrupted_update_leaves_a_learner_that_can_go_on(monkeypatch):
     assert learner.weights == pytest.approx(run("ftl", x).next_weights.to_numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("spec", ["lb-ftrl", "vb-ftrl:lam=0.01"])
+@pytest.mark.parametrize("spec", ["lb-ftrl", "vb-ftrl:lam=0.01", "universal"])
 def test_a_state_that_is_said_to_keep_its_types_does(spec, monkeypatch):
     """The loop then skips Numba's check, and would misread any other."""
     kind, answers = type(lf.strategy(spec)), []
@@ -330,9 +330,9 @@ def test_a_state_that_is_said_to_keep_its_types_does(spec, monkeypatch):
         return answers[-1]
 
     monkeypatch.setattr(kind, "has_same_types", checked)
-    days = np.arange(121)[:, None]
-    is_listed = np.abs(days - 60) <= np.arange(160, 0, -2)  # From 51 assets to 80, and back.
-    lf.backtest(spec, lf.Market.from_prices(np.where(is_listed, walks(121, 80), _)), delay=1)
+    days = np.arange(201)[:, None]
+    is_listed = np.abs(days - 100) <= np.arange(150, 0, -1)  # From 51 assets to 150, and back.
+    lf.backtest(spec, lf.Market.from_prices(np.where(is_listed, walks(201, 150), _)), delay=1)
     assert set(answers) == {True, False}
 
 

@@ -20,8 +20,9 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.dense import add_scaled, dot, multiply, total
+from logfolio.numerics.dense import add_scaled, copy, dot, multiply, total
 from logfolio.numerics.particles.rows import Rows
+from logfolio.numerics.simplex import normalise
 
 
 class Moments(NamedTuple):
@@ -154,20 +155,39 @@ def carried(moments: Moments, source: Array, prior: float) -> Moments:
 
     A mean is near shape / (A - S), with S the asset's summed a, which is 0 for a new one.
     """
-    new, before = source < 0, moments.scalars["weight"]
-    shape, was = np.where(new, prior, moments.shape[source]), moments.mean[source]
-    after = float(shape.sum())
-    mean = shape / np.where(new, after, np.maximum(shape / was - before + after, after / 4))
-    mean /= mean.sum()
-    stretch = np.where(new, 0, mean / was) * math.sqrt((1 + 1 / before) / (1 + 1 / after))
-    fresh = new * mean**2 / (shape * (1 + 1 / after))
-    matrix = moments.covariance
-    if len(matrix):  # Free the sum of the weights, stretch, and pin the sum again.
-        matrix = matrix[np.ix_(source, source)] + np.outer(was, was) / (before + 1)
-        matrix = matrix * np.outer(stretch, stretch) + np.diag(fresh)
-        matrix -= np.outer(mean, matrix.sum(axis=0))
-        matrix -= np.outer(matrix.sum(axis=1), mean)
-    moments.scalars["weight"] = after
-    variance = moments.variance[source] * stretch**2 + fresh
-    probes, scratch = moments.probes.take(source, axis=1) * stretch**2, np.zeros((5, len(shape)))
-    return Moments(shape, mean, mean.copy(), variance, matrix, probes, scratch, moments.scalars)
+    size, before, matrix = len(source), moments.scalars["weight"], moments.covariance
+    shape, mean, checked, variance, stretch = np.empty((5, size))
+    probes, scratch = np.empty((len(moments.probes), size)), np.empty((5, size))
+    new = Moments(shape, mean, checked, variance, matrix, probes, scratch, moments.scalars)
+    _carry_vectors(moments, source, prior, new, stretch)
+    if not len(matrix):
+        return new
+    # Free the sum of the weights, stretch, and pin the sum again.
+    was = moments.mean[source]
+    matrix = matrix[np.ix_(source, source)] + np.outer(was, was) / (before + 1)
+    matrix = matrix * np.outer(stretch, stretch) + np.diag(np.where(source < 0, variance, 0))
+    matrix -= np.outer(mean, matrix.sum(axis=0))
+    matrix -= np.outer(matrix.sum(axis=1), mean)
+    return new._replace(covariance=matrix)
+
+
+@kernel
+def _carry_vectors(old: Moments, source: Array, prior: float, new: Moments, stretch: Array) -> None:
+    """Also sets the factor by which each weight's spread grows, which is 0 for a newcomer."""
+    shape, mean, before = new.shape, new.mean, old.scalars.weight
+    for i in range(len(source)):
+        shape[i] = prior if source[i] < 0 else old.shape[source[i]]
+    after = new.scalars.weight = total(shape)
+    for i in range(len(source)):
+        level = after if source[i] < 0 else shape[i] / old.mean[source[i]] - before + after
+        mean[i] = shape[i] / max(level, after / 4)
+    normalise(mean)
+    copy(mean, new.checked)
+    widening = math.sqrt((1 + 1 / before) / (1 + 1 / after))
+    for i in range(len(source)):
+        was = source[i]
+        factor = stretch[i] = 0.0 if was < 0 else mean[i] / old.mean[was] * widening
+        fresh = mean[i] ** 2 / (shape[i] * (1 + 1 / after)) if was < 0 else 0.0
+        new.variance[i] = old.variance[was] * factor**2 + fresh
+        for k in range(len(new.probes)):
+            new.probes[k, i] = old.probes[k, was] * factor**2

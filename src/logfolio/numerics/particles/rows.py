@@ -33,19 +33,35 @@ class Rows(NamedTuple):
 
     def carried(self, source: Array, past: Array) -> Rows:
         """For the assets at `source`, where -1 is a new one that has earned `past`."""
-        values, slots, new = self.values, self.slots[source], source < 0
+        values, slots = self.values, np.empty(len(source), np.int64)
         if len(slots) > values.shape[1]:
             values = np.zeros((len(values), len(slots) * 5 // 4))
             values[: len(past), : self.values.shape[1]] = self.values[: len(past)]
-        free = np.ones(values.shape[1], bool)
-        free[slots[~new]] = False
-        slots[new] = np.flatnonzero(free)[: new.sum()]
-        values[: len(past), slots[new]] = past[:, None]
+        _give_slots(self.slots, source, past, np.zeros(values.shape[1], bool), slots, values)
         return Rows(values, slots)
 
 
 def new_rows(size: int, horizon: int | None) -> Rows:
     return Rows(np.zeros(((horizon or 64) + 1, size)), np.arange(size))
+
+
+@kernel
+def _give_slots(
+    before: Array, source: Array, past: Array, taken: Array, slots: Array, values: Array
+) -> None:
+    """Those that stay keep their slots, and each newcomer's `past` goes into a free one."""
+    for i in range(len(source)):
+        if source[i] >= 0:
+            slots[i] = before[source[i]]
+            taken[slots[i]] = True
+    free = 0
+    for i in range(len(source)):
+        if source[i] < 0:
+            while taken[free]:
+                free += 1
+            slots[i], taken[free] = free, True
+            for t in range(len(past)):
+                values[t, free] = past[t]
 
 
 @kernel

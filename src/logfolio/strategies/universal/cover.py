@@ -109,10 +109,10 @@ class UniversalPortfolio(CompiledStrategy):
 
     def _renewed_if_due(self, state: State, weights: Array) -> State:
         sums, count = state.scalars, int(state.scalars["count"])
-        if count >= sums["replay_at"]:
-            return self._replayed(state, weights)
         if count == len(state.rows.values):
             state = state._replace(rows=state.rows.doubled())
+        if count >= sums["replay_at"]:
+            return self._replayed(state, weights)
         if not integral.is_due(sums, state.moments.scalars, state.cloud.scalars):
             return state
         if len(weights) <= MOST_ASSETS_EXACT:
@@ -160,6 +160,9 @@ class UniversalPortfolio(CompiledStrategy):
         sums["limit"], weights[:] = limit, integral.mean_of(state)
         return state
 
+    def has_same_types(self, state: State, resized: State) -> bool:
+        return state.cloud is resized.cloud
+
     def _with_carried_moments(self, state: State, weights: Array, change: Change) -> State:
         old = state.moments
         if state.scalars["form"] == RACE:
@@ -171,11 +174,10 @@ class UniversalPortfolio(CompiledStrategy):
     def _replayed(self, state: State, weights: Array) -> State:
         """The state of a run on the present assets alone, with this run's errors so far."""
         sums, count = state.scalars, int(state.scalars["count"])
-        room = max(len(state.rows.values) - 1, count)
-        again = Learner(self, declared_setting(len(weights), room))
+        again = Learner(self, declared_setting(len(weights), count))
         for start, stop in paced(0, count, 256):
             again.learn(state.rows.block(start, stop))
-        new: State = again.state
+        new: State = again.state._replace(rows=state.rows)  # Those have room for newcomers.
         new.scalars["replayed"] = sums["replayed"] + count * (len(weights) > MOST_ASSETS_EXACT)
         new.scalars["earlier_error"] = max(sums["earlier_error"], sums["miss"])
         for kept in "resizing_error", "stale_since":
