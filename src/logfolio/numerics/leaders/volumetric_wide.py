@@ -62,7 +62,9 @@ def periods_without_matrices(
     """A forecast from V4. `mu` is positive."""
     allowed = (lam + mu) * min(RELATIVE_ERROR, tol * size)
     last_trace = 0.6 * math.sqrt(allowed * math.sqrt(size) / mu)
-    patience = math.sqrt(max(size, 50) / 70)  # The dearer matrices are, the more passes it makes.
+    # Where matrices are dear, it makes passes until they prove nothing.
+    is_dear = size > MOST_ASSETS_FOR_CUBIC
+    patience = 1.63 * math.exp(-2.3 * volatility**2) if is_dear else math.sqrt(max(size, 50) / 70)
     return patience * last_trace * lam * size / volatility**2
 
 

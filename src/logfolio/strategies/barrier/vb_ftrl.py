@@ -61,7 +61,7 @@ class VolumetricFTRL(CompiledStrategy):
         periods, d = work.periods, work.n_assets
         limit = periods_without_matrices(d, work.volatility, self.lam, self.mu, self.tol)
         early, late = min(periods, limit), max(periods - limit, 0)
-        passes = 0.3 * (early / limit) ** 4 if d > MOST_ASSETS_FOR_CUBIC else 0
+        passes = 1.2 * (early / limit) ** 4 if d > MOST_ASSETS_FOR_CUBIC else 0
         operations = early * (2000 + 50.0 * d + passes * early * d)
         if not late:
             return Effort(operations, periods * d)
@@ -70,7 +70,7 @@ class VolumetricFTRL(CompiledStrategy):
                 operations + late * (5000 + 3.0 * d**3) * (1 + 2 * work.volatility),
                 periods * d + d**3,
             )
-        operations += late * d * d * (0.25 * (early + periods) + d)
+        operations += late * d * d * (0.12 * (early + periods) + d)
         return Effort(operations, (periods + 2 * early + 8 * d) * d)
 
     def initial_state(self, setting: Setting) -> Volumetric:
