@@ -17,7 +17,7 @@ from benchmarks.tools import (
     simulated,
     step_time,
 )
-from logfolio.backtesting.costs import effort_of
+from logfolio.backtesting.costs import effort_of, slowness
 
 FEE = 0.001
 
@@ -49,7 +49,7 @@ def grid(options):
             for label, market in markets.items():
                 if (forecast := effort_of(strategy, market).seconds) <= options.budget:
                     times[label] = backtest_time(name, market, FEE * market.has_gaps)[0]
-                    misses += [forecast / times[label]] * (times[label] > 0.02)
+                    misses += [slowness() * forecast / times[label]] * (times[label] > 0.02)
             quick = times.get("5,000 x 40", np.inf)
             rows = list(middle.values[: 100 if quick > 0.1 else 2000])
             step = "-" if strategy.hindsight else duration(step_time(name, rows))

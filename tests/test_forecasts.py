@@ -5,6 +5,7 @@ import pytest
 from helpers import lognormal, race
 
 import logfolio as lf
+from logfolio.backtesting import costs
 from logfolio.backtesting.costs import effort_of, workload_of
 
 
@@ -29,3 +30,10 @@ def test_every_forecast_is_finite_and_positive(x):
     market = lf.Market.from_relatives(x)
     for name in lf.catalogue():
         assert 0 < effort_of(lf.strategy(name), market).seconds < np.inf, name
+
+
+@pytest.mark.parametrize(("slowness", "said"), [(1, ""), (4, "20 minutes"), (60, "5 hours")])
+def test_the_notice_allows_for_the_machine(slowness, said, caplog, monkeypatch):
+    monkeypatch.setattr(costs, "slowness", lambda: slowness)
+    costs.warn_if_long(300, "It")
+    assert caplog.messages == [f"It may take about {said}. Ctrl-C stops it."] * bool(said)

@@ -2,6 +2,10 @@
 
 import logging
 import math
+import timeit
+from functools import cache
+
+import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
@@ -16,7 +20,9 @@ LONG_RUN_SECONDS = 600
 CHANGE_OPERATIONS = 1.2e5
 """What a listing or a delisting costs each part of a strategy."""
 SAMPLED_ROWS, SAMPLED_ASSETS = 64, 256
+YARDSTICK_SECONDS = 3e-6
 _ALWAYS_FITS = 2e8
+_NEVER_LONG = LONG_RUN_SECONDS / 20
 
 
 def workload_of(market: Market) -> Workload:
@@ -53,7 +59,7 @@ def _volatility_of(values: Array) -> float:
 
 def check_effort(strategy: Strategy, market: Market, effort: Effort) -> None:
     needed = 8 * effort.numbers
-    if needed > _ALWAYS_FITS or effort.seconds > LONG_RUN_SECONDS:
+    if needed > _ALWAYS_FITS or effort.seconds > _NEVER_LONG:
         size = f"{market.periods:,} periods of {market.n_assets:,} assets"
         if needed > (available := available_bytes()):
             raise InputError(
@@ -63,7 +69,22 @@ def check_effort(strategy: Strategy, market: Market, effort: Effort) -> None:
         warn_if_long(effort.seconds, f"{strategy.name} on {size}")
 
 
-def warn_if_long(seconds: float, what: str) -> None:
-    if seconds > LONG_RUN_SECONDS:
+def warn_if_long(forecast: float, what: str) -> None:
+    if forecast > _NEVER_LONG and (seconds := forecast * slowness()) > LONG_RUN_SECONDS:
         time = f"{seconds / 3600:,.0f} hours" if seconds > 7200 else f"{seconds / 60:.0f} minutes"
         logging.getLogger("logfolio").warning("%s may take about %s. Ctrl-C stops it.", what, time)
+
+
+@cache
+def slowness() -> float:
+    """This machine's time over that which `Effort` forecasts, from a moment's timing.
+
+    Only notices use it, so that no result depends on a timing.
+    """
+    x = np.linspace(0.9, 1.1, 36)
+
+    def yardstick() -> None:
+        w = x * np.exp(0.05 * x / (x @ x))
+        w /= w.sum()
+
+    return min(timeit.repeat(yardstick, number=1000, repeat=7)) / 1000 / YARDSTICK_SECONDS
