@@ -1,5 +1,6 @@
 """A run: one strategy taken through a market, on some terms."""
 
+import time
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -105,10 +106,12 @@ class Run:
         if holdings is not None and np.shape(holdings) != (self.market.n_assets,):
             raise InputError(f"Expected holdings of {self.market.n_assets} assets.")
         for _, end in paced(self.period, stop, self._first_piece):
+            overdue = time.monotonic() + 4 * PIECE_SECONDS
             while self.period < end:
                 self._advance_block(end, holdings if end == stop else None)
-            if progress:
-                progress(end, periods)
+                # A piece runs late where a strategy turns to a dearer way.
+                if progress and (self.period == end or time.monotonic() > overdue):
+                    progress(self.period, periods)
         if holdings is not None:
             set_holdings(self._trader.books, np.asarray(holdings, float)[self._setting.positions])
 

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
@@ -92,7 +92,7 @@ def side_by_side[Item](
         for item in items:
             work(item)
         return
-    waiting = iter(items)
+    waiting, abandoned = iter(items), threading.Event()
 
     def drain() -> None:
         with one_core():
@@ -103,15 +103,26 @@ def side_by_side[Item](
                 for _ in waiting:
                     pass
 
+    def help_out() -> None:
+        _thread.abandoned = abandoned
+        drain()
+
     pool, count = _helpers()
-    helping = [pool.submit(drain) for _ in range(min(count, len(items) - 1))]
+    helping = [pool.submit(help_out) for _ in range(min(count, len(items) - 1))]
     try:
         drain()
+        for future in helping:
+            if not future.cancel():
+                future.result()
     finally:
-        started = [future for future in helping if not future.cancel()]
-        wait(started)
-    for future in started:
-        future.result()
+        abandoned.set()
+        wait([future for future in helping if not future.cancel()])
+
+
+def stop_if_abandoned() -> None:
+    """Long work calls this, since Ctrl-C reaches only the thread that handed it out."""
+    if (abandoned := getattr(_thread, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
 
 
 def in_turns(jobs: Sequence[Iterator[object]], worthwhile: bool = True) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.pacing import paced
+from logfolio.core.threads import stop_if_abandoned
 from logfolio.learning.loop import (
     Loop,
     Report,
@@ -156,6 +157,8 @@ class Learner:
             self.past = np.concatenate([self.past, room])
         played = self._with_signals(rows) if self._reads_signals else self.round
         while start < rows:
+            if start:
+                stop_if_abandoned()
             stop = min(rows, start + self._left_of_epoch()) if self.doubling else rows
             reached = loop(block, start, stop, out, self.past, played, self.state, books)
             self.periods, start = self.periods + abs(reached) - start, abs(reached)

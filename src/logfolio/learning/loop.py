@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logfolio.core.arrays import Array
+from logfolio.numerics.compiler.clock import nanoseconds
 from logfolio.numerics.compiler.kernels import inline_kernel, kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import (
@@ -24,6 +25,10 @@ from logfolio.numerics.simplex import drift, make_room
 SMALLEST_TOP = 1e-120
 """A row is scaled up until its largest entry passes this, so that w.x keeps its digits."""
 RESCALING = 2.0**32
+LONGEST_CALL = 200_000_000
+"""Nanoseconds after which a loop returns, so that Python can hear Ctrl-C."""
+UNTIMED_ROWS = 16
+"""The clock is read at ever longer gaps, up to so many rows."""
 
 
 class Now(NamedTuple):
@@ -91,7 +96,8 @@ def loop_over(step: Step, report: Report, from_holdings: bool) -> Loop:
     """The function that applies `step` to some rows of a block. It may be compiled or not.
 
     It writes the weights after each row to `out`, and what the row showed to `past`, unless
-    those are empty. It returns the row that it reached, negated if the step asked to pause.
+    those are empty. It returns the row that it reached, which may be short of `stop`,
+    negated if the step asked to pause.
     """
 
     def loop(
@@ -104,7 +110,12 @@ def loop_over(step: Step, report: Report, from_holdings: bool) -> Loop:
         state: Any,
         books: Any,
     ) -> int:
+        deadline, timed = nanoseconds() + LONGEST_CALL if stop - start > 1 else 0, start + 1
         for t in range(start, stop):
+            if t == timed:
+                if nanoseconds() > deadline:
+                    return t
+                timed += min(t - start, UNTIMED_ROWS)
             report(books, t, played.holdings)
             period = _see(block[t], played, past, from_holdings)
             signals = played.signals[min(t, len(played.signals) - 1)]
@@ -128,16 +139,9 @@ def planned(play: Loop, plan: Callable[[Any, Array, Round, slice], Any], chunk: 
         played, state, books = rest
         for first in range(start, stop, chunk):
             end = min(first + chunk, stop)
-            play(
-                block,
-                first,
-                end,
-                out,
-                past,
-                played,
-                plan(state, block, played, slice(first, end)),
-                books,
-            )
+            proposals, reached = plan(state, block, played, slice(first, end)), first
+            while reached < end:
+                reached = play(block, reached, end, out, past, played, proposals, books)
         return stop
 
     return loop

@@ -15,7 +15,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import typeof_impl
 
-from logfolio.numerics.compiler import atomic_code, lane_code, store
+from logfolio.numerics.compiler import atomic_code, clock_code, lane_code, store
 from logfolio.numerics.compiler.source import Source, short_hash
 
 TESTED_VERSION = (0, 68)
@@ -139,5 +139,6 @@ class _Announcer(event.Listener):
 
 
 atomic_code.register()
+clock_code.register()
 lane_code.register()
 event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]

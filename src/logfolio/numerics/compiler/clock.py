@@ -1,0 +1,7 @@
+"""The time, also for kernels."""
+
+import time
+
+
+def nanoseconds() -> int:
+    return time.monotonic_ns()

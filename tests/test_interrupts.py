@@ -1,0 +1,71 @@
+"""Ctrl-C is heard, however long the work."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import CancelledError
+
+import numpy as np
+import pytest
+
+from logfolio.core import threads
+from logfolio.core.threads import free_cores, side_by_side
+from logfolio.numerics.compiler.clock import nanoseconds
+from logfolio.numerics.compiler.kernels import kernel
+
+
+def test_a_loop_that_returns_after_every_row_gives_the_same_run(tmp_path):
+    """It returns when its time is up, which no result may show."""
+    script = """
+import sys, numpy as np, logfolio as lf
+from helpers import changing_market
+from logfolio.learning import loop
+loop.LONGEST_CALL = int(sys.argv[1])
+market, specs = changing_market(90, 4, 0), ("eg", "tco", "anticor:window=3", "by-state:base=eg")
+np.save(sys.argv[2], [lf.backtest(spec, market, 0.001, delay=1).weights for spec in specs])
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    for limit in (-1, 10**12):
+        arguments = sys.executable, "-c", script, str(limit), tmp_path / f"w{limit}.npy"
+        subprocess.run(arguments, env=environment, check=True)
+    np.testing.assert_array_equal(*map(np.load, tmp_path.glob("*.npy")))
+
+
+def test_a_kernel_reads_the_clock_that_python_does():
+    @kernel
+    def now():
+        return nanoseconds()
+
+    assert nanoseconds() <= now() <= nanoseconds()
+
+
+def test_an_interrupted_caller_stops_the_work_that_it_handed_out():
+    caller, begun, ends = threading.current_thread(), threading.Event(), []
+
+    def work(_):
+        if threading.current_thread() is caller:
+            begun.wait(60 * helpers)
+            raise KeyboardInterrupt
+        begun.set()
+        ends.append(threads._thread.abandoned.wait(60))
+        with pytest.raises(CancelledError):
+            threads.stop_if_abandoned()
+        ends.append("stopped")
+
+    helpers = min(free_cores(), 1)
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(work, range(2))
+    assert ends == [True, "stopped"] * helpers
+
+
+def test_ctrl_c_ends_a_command_that_does_not_hear_it():
+    script = """
+import os, signal, threading
+from logfolio.cli.terminal import progress_bar
+signal.signal(signal.SIGINT, lambda *_: None)  # As deaf as compiled code.
+with progress_bar():
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait(100)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 130
