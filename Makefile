@@ -14,8 +14,9 @@ test: .venv/has-test
 test-kernels: .venv/has-test
 	$(COLD) NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/test_rules.py tests/test_universe.py tests/test_mix.py \
 		tests/test_limits.py tests/test_limited_learners.py tests/test_baselines.py tests/test_ftrl.py \
-		tests/test_lanes.py tests/test_history.py
-	$(COLD) LOGFOLIO_PLAIN_NUMBA=1 $(PYTEST) tests/test_accounting.py tests/test_limits.py tests/test_lanes.py
+		tests/test_lanes.py tests/test_history.py tests/test_threads.py
+	$(COLD) LOGFOLIO_PLAIN_NUMBA=1 $(PYTEST) tests/test_accounting.py tests/test_limits.py tests/test_lanes.py \
+		tests/test_threads.py
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
