@@ -27,8 +27,6 @@ LANES = 256
 """Portfolios per tile. A tile is read twice in a round, the second time from cache."""
 WORK_PER_PART = 2**13
 """A large cloud is cut into parts of at least this much, whatever the number of cores."""
-
-
 APART = 32
 """Unused numbers after each part's line, so that no two cores write to one cache line."""
 
