@@ -1,6 +1,8 @@
 """Ctrl-C is heard, however long the work."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -9,6 +11,7 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
+from logfolio.cli.interrupts import ended_by_ctrl_c
 from logfolio.core import threads
 from logfolio.core.threads import free_cores, side_by_side
 from logfolio.numerics.compiler.clock import nanoseconds
@@ -69,3 +72,10 @@ with progress_bar():
     threading.Event().wait(100)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 130
+
+
+def test_ctrl_c_that_a_callback_swallows_still_ends_the_command():
+    callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt), ended_by_ctrl_c():
+        callback()
+        raise RuntimeError("What the compiler says after that.")
