@@ -1,6 +1,8 @@
 """Work that shares the cores."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -64,3 +66,17 @@ def test_a_fitted_law_is_the_same_on_any_number_of_cores(others, monkeypatch):
         alone = fitted_law(logs, mass, 1.0, np.random.default_rng(1))
     monkeypatch.setattr(threads, "free_cores", lambda: others)
     np.testing.assert_equal(fitted_law(logs, mass, 1.0, np.random.default_rng(1)), alone)
+
+
+def test_a_thread_that_outlives_the_main_one_works_alone():
+    script = """
+import threading
+from logfolio.core.threads import side_by_side
+side_by_side(abs, range(2))
+def late():
+    threading.main_thread().join()
+    side_by_side(print, range(3))
+threading.Thread(target=late).start()
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert (ended.stdout.split(), ended.stderr) == ([b"0", b"1", b"2"], b"")

@@ -5,8 +5,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -78,10 +78,13 @@ def one_share_each(length: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
-def in_background(work: Callable[[], object], count: int) -> None:
-    """Start `work` on so many threads. It is not waited for, so it must end by itself."""
-    for _ in range(count):
-        _helpers()[0].submit(work)
+def in_background(work: Callable[[], object], count: int) -> list[Future[object]]:
+    """Offer `work` to so many threads. It must end by itself, and may never be started."""
+    offers = []
+    with suppress(RuntimeError):  # No thread starts once the main one has ended.
+        for _ in range(count):
+            offers.append(_helpers()[0].submit(work))
+    return offers
 
 
 def side_by_side[Item](
@@ -107,8 +110,7 @@ def side_by_side[Item](
         _thread.abandoned = abandoned
         drain()
 
-    pool, count = _helpers()
-    helping = [pool.submit(help_out) for _ in range(min(count, len(items) - 1))]
+    helping = in_background(help_out, min(free_cores(), len(items) - 1))
     try:
         drain()
         for future in helping:
