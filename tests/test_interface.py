@@ -107,3 +107,11 @@ def test_a_very_long_run_says_so_before_it_starts(caplog):
     with caplog.at_level(logging.WARNING, "logfolio"), pytest.raises(KeyboardInterrupt):
         run("kalai-vempala", np.ones((200_000, 2)), progress=stop)
     assert "hours" in caplog.text
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.int64])
+def test_rows_of_another_type_do_not_reach_the_unchecked_loop(kind):
+    learner, rows = lf.EG().start(2), [[2, 1], [3, 1], [1, 4]]
+    learner.update(rows[0])
+    learner.learn(np.array(rows[1:], kind))
+    assert learner.weights == pytest.approx(run("eg", rows).next_weights.to_numpy(), rel=1e-12)

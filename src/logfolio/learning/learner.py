@@ -100,7 +100,7 @@ class Learner:
         if block.shape[1:] != (size,) or (len(out) and out.shape != block.shape):
             raise InputError(f"Expected {size} assets, not arrays of {block.shape}, {out.shape}.")
         with self._lock:
-            if report is no_report and block.flags.c_contiguous and out.flags.c_contiguous:
+            if report is no_report and _is_plain(block) and _is_plain(out):
                 self._run(self._tied or self._tie(block), block, out, None)
             else:
                 self._run(self._loop(report), block, out, books)
@@ -266,3 +266,7 @@ class Learner:
     def __repr__(self) -> str:
         assets = self.setting.n_assets
         return f"<Learner {self.strategy.name}: {assets} assets, {self.periods} periods seen>"
+
+
+def _is_plain(array: Array) -> bool:
+    return array.flags.c_contiguous and array.dtype == float
