@@ -394,6 +394,7 @@ def test_a_signal_that_stops_early_gets_a_note():
 
 
 type Side = Literal["first", "last"]
+type Maybe[Kind] = Kind | None
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
@@ -401,6 +402,7 @@ def test_annotations_may_be_aliases_or_name_what_only_a_type_checker_imports(is_
     @dataclass(frozen=True)
     class Tilted(lf.Strategy):
         side: Side = "first"
+        count: Maybe[int] = None
         price: Decimal | None = None
         compiled = is_compiled
 
@@ -414,3 +416,4 @@ def test_annotations_may_be_aliases_or_name_what_only_a_type_checker_imports(is_
     assert lf.backtest(Tilted("LAST"), market).wealth.iloc[-1] == pytest.approx(3)
     with pytest.raises(lf.InputError, match="Choose from: first, last"):
         Tilted("middle")
+    assert (Tilted(count="3").count, Tilted(count="none").count) == (3, None)

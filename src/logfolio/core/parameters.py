@@ -70,10 +70,12 @@ def checked(name: str, value: Any, kind: Any, limits: Mapping[str, float] | None
         return _number(name, value, kind, limits or {})
     if kind is Numbers:
         return None if value is None else _numbers(name, value, limits)
-    if isinstance(kind, typing.TypeAliasType):
-        meaning = call_evaluate_function(kind.evaluate_value, Format.FORWARDREF)
-        return checked(name, value, meaning, limits)
     origin, options = typing.get_origin(kind), typing.get_args(kind)
+    if isinstance(alias := origin or kind, typing.TypeAliasType):
+        meaning = call_evaluate_function(alias.evaluate_value, Format.FORWARDREF)
+        given = dict(zip(alias.__type_params__, options, strict=False))
+        wanted = tuple(given.get(free, Any) for free in getattr(meaning, "__parameters__", ()))
+        return checked(name, value, meaning[wanted] if wanted else meaning, limits)
     if origin is typing.Union and options[1:] == (type(None),):
         nothing = value is None or (isinstance(value, str) and value.lower() == "none")
         return None if nothing else checked(name, value, options[0], limits)
