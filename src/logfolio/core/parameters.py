@@ -72,7 +72,7 @@ def checked(name: str, value: Any, kind: Any, limits: Mapping[str, float] | None
         return None if value is None else _numbers(name, value, limits)
     origin, options = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(alias := origin or kind, typing.TypeAliasType):
-        meaning = call_evaluate_function(alias.evaluate_value, Format.FORWARDREF)
+        meaning: Any = call_evaluate_function(alias.evaluate_value, Format.FORWARDREF)
         given = dict(zip(alias.__type_params__, options, strict=False))
         wanted = tuple(given.get(free, Any) for free in getattr(meaning, "__parameters__", ()))
         return checked(name, value, meaning[wanted] if wanted else meaning, limits)
