@@ -168,7 +168,7 @@ def test_a_row_whose_winner_delists(size, blur):
 
 
 @pytest.mark.parametrize("size", [5, 70])
-def test_a_row_left_with_zeros_counts_as_ones(size):
+def test_a_row_left_with_zeros_favours_no_asset(size):
     x = np.vstack([np.eye(size)[0], lognormal(3, size, 0.3)])
     leader, w = ftrl.new_barrier_leader(size, None, 1, 1e-6), plain.even(x)
     for row in x:
@@ -223,3 +223,14 @@ def test_a_round_that_gives_up_is_counted_and_voids_the_bound():
     learner.state.narrow.history.rows[0, 0] = learner.state.narrow.history.slope[0] = np.nan
     learner.update([1.0, 1.1, 0.9])
     assert learner.details["capped_rounds"] == 1 and learner.regret_bound is None
+
+
+@pytest.mark.parametrize("faint", [0, 1e-60, 1e-20])
+def test_a_faint_row_does_not_drown_the_others_in_a_wide_market(faint):
+    x = lognormal(12, 131, 0.3)
+    x[0, 1:] *= faint
+    x[3:, 0] = np.nan
+    found = lf.backtest("lb-ftrl", lf.Market.from_relatives(x, delist_after=1)).next_weights
+    rows = x[:, 1:].copy()
+    rows[0] = rows[0] / rows[0].max() if faint else 1.0
+    np.testing.assert_allclose(found[1:], plain.weights(plain.lb_ftrl, rows)[-1], atol=1e-6)

@@ -99,8 +99,12 @@ def _curvatures(wide: Wide, y: Array) -> Array:
     return np.asarray(np.maximum(curvatures, np.median(curvatures)))
 
 
-def refit(wide: Wide, w: Array) -> Array:
-    """Anchor at `w`, where the model's gradient is then exact, and return the multipliers."""
+def refit(wide: Wide, w: Array) -> tuple[Array, Array]:
+    """Anchor at `w`, where the model's gradient is then exact.
+
+    Returns the multipliers, and the sum of y g. That differs from `wide.gains` by a constant,
+    in which a faint row's y can drown the rest.
+    """
     sums, slots = wide.scalars, wide.slots[: len(w)]
     by_slot, gains = np.zeros((2, len(wide.slots)))
     by_slot[slots], y = w, wide.multipliers[: sums["count"]]
@@ -110,19 +114,18 @@ def refit(wide: Wide, w: Array) -> Array:
         revive(rows.T)
         wide.rows[faint[:, None], slots], y[faint] = rows, 1 / (rows @ w)
         gains[slots] += y[faint] @ rows
-    # Any constant may be taken from the gains. This one is what `drop_last_row` expects.
     wide.gains[:], wide.anchor[:] = gains[slots] - y.sum(), w
     sums["misfit"], sums["most_multiplier"] = 0.0, y.max(initial=1.0)
     sums["budget"] -= 2 * (len(y) * len(gains) + CALL_COST)
-    return y.copy()
+    return y.copy(), gains[slots]
 
 
 def _newton(wide: Wide, lam: float, tol: float, w: Array) -> float:
     """Primal-dual steps under a heavier barrier that is lowered to the real one."""
     sums, dual, target, close = wide.scalars, None, lam, False
     for _ in range(150):
-        y = refit(wide, w)
-        gains = wide.gains - wide.gains @ w
+        y, gains = refit(wide, w)
+        gains -= gains @ w
         if dual is None:
             target = max(lam, np.abs(w * gains).max())
         if dual is None or close:
