@@ -15,8 +15,7 @@ def relisted_daily(leader, step, resize, sizes, market):
         stay = np.sort(rng.choice(len(w), max(min(len(w) - 2, size), 1), replace=False))
         source = np.insert(stay, rng.integers(0, len(stay) + 1, size - len(stay)), -1)
         rows = np.where(source < 0, np.array(own)[:, None], rows[:, source])
-        for ruined in np.flatnonzero(~rows.any(axis=1)):
-            rows[ruined] = own[ruined] = 1.0
+        rows[~rows.any(axis=1)] = 1e-40  # Even for these assets, and nothing beside a newcomer.
         w = np.where(source < 0, 1 / size, w[source])
         w /= w.sum()
         leader = resize(leader, source, w)

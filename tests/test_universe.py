@@ -343,3 +343,15 @@ def test_the_changes_and_the_most_listed_are_those_of_the_status(seed):
     changes = [t for t in range(market.opening + 1, 60) if (listed[t] != listed[t - 1]).any()]
     assert market.listing_changes == changes != []
     assert market.most_listed == listed.sum(axis=1).max()
+
+
+@pytest.mark.parametrize("size", [3, 70])
+@pytest.mark.parametrize("spec", ["lb-ftrl", "vb-ftrl", "exp-concave-ftl", "ftrl", "universal"])
+def test_a_newcomer_is_credited_also_where_only_a_delisted_asset_paid(spec, size):
+    x = lognormal(8, size + 1, 0.05)
+    x[0, 1:], x[2:, 0], x[:7, -1] = 0, _, _
+    result = lf.backtest(spec, lf.Market.from_relatives(x, delist_after=1))
+    held = np.where(np.isnan(x), 0, result.weights)[:7]
+    own = (held * np.nan_to_num(x[:7])).sum(axis=1) / held.sum(axis=1)
+    expected = run(spec, np.column_stack([x[:7, 1:-1], own])).next_weights
+    assert result.weights.iloc[7, 1:].tolist() == pytest.approx(expected.tolist(), abs=2e-5)

@@ -137,7 +137,7 @@ def stored_rows(h: History) -> Array:
 def resized_history(h: History, rows: Array, w: Array, cubic_allowed: bool = True) -> History:
     """A history of `rows`, asset by period, anchored at `w`, with as much room as `h` had.
 
-    `w` must earn something in every row, except that a row of zeros counts as one of ones.
+    `w` must earn something in every row, except that a row of zeros is revived.
     """
     size, count = rows.shape
     if w.shape != (size,) or count > h.rows.shape[1]:

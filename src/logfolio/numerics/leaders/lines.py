@@ -5,6 +5,7 @@ from logfolio.numerics.compiler.lanes import LANES, lane_zeros
 
 PIECE = 2 * LANES
 """The periods that a pass takes at once."""
+FAINT = 1e-50
 
 
 def new_rows(lines: int, horizon: int | None) -> Array:
@@ -22,10 +23,10 @@ def doubled(rows: Array) -> Array:
 def revive(rows: Array) -> None:
     """Mend the periods, here columns, in which delistings have left next to nothing.
 
-    One of zeros becomes one of ones. A faint one is scaled up, which leaves its loss as it is,
-    to where reciprocals are finite and a later newcomer's 1 still dwarfs it.
+    They are scaled up to where reciprocals are finite and a later newcomer's 1 still dwarfs them.
+    That leaves a faint one's loss as it is, and one of zeros favours none of its assets.
     """
     tops = rows.max(axis=0)
-    rows[:, tops == 0.0] = 1.0
-    faint = (tops > 0.0) & (tops < 1e-50)
-    rows[:, faint] = rows[:, faint] / tops[faint] * 1e-50
+    rows[:, tops == 0.0] = FAINT
+    faint = (tops > 0.0) & (tops < FAINT)
+    rows[:, faint] = rows[:, faint] / tops[faint] * FAINT

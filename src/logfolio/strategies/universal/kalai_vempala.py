@@ -19,7 +19,7 @@ from logfolio.learning.strategy import About
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import add_scaled, combine, dot, fill
-from logfolio.numerics.leaders.lines import doubled, new_rows
+from logfolio.numerics.leaders.lines import doubled, new_rows, revive
 from logfolio.numerics.simplex import normalise
 
 MOST_WORK_AT_ONCE = 1e8
@@ -167,7 +167,7 @@ class KalaiVempala(CompiledStrategy):
     def resize(self, state: State, weights: Array, change: Change) -> State:
         state.scalars["delta"], state.scalars["delta0"] = self._grid(change.size)
         rows = change.carry(state.rows, 1.0, axis=0)
-        rows[:, ~rows.any(axis=0)] = 1.0
+        revive(rows)
         state = state._replace(rows=rows, position=np.zeros(change.size))
         return self.between_periods(state, weights)
 
