@@ -59,9 +59,10 @@ def startup(options):
     for arguments in (["--help"], ["list"], ["run", "demo"]):
         row("logfolio " + " ".join(arguments), duration(command(*arguments, repeats=5)[0]))
     for spec in chosen(["lb-ftrl", "eg", "universal"], options):
-        with tempfile.TemporaryDirectory() as cache:
-            seconds = command("run", "demo", "-s", spec, NUMBA_CACHE_DIR=cache)[0]
-        row(f"first logfolio run demo -s {spec}", duration(seconds))
+        with tempfile.TemporaryDirectory() as folder:
+            caches = (f"{folder}/{attempt}" for attempt in range(3))
+            runs = [command("run", "demo", "-s", spec, NUMBA_CACHE_DIR=own) for own in caches]
+        row(f"first logfolio run demo -s {spec}", duration(min(runs)[0]))
 
 
 def live(options):
