@@ -7,6 +7,7 @@ from logfolio.numerics import dense
 from logfolio.numerics.compiler.kernels import Kernel
 from logfolio.numerics.compiler.lanes import (
     LANES,
+    SINGLE_LANES,
     first_lanes,
     greater,
     greatest_of,
@@ -26,21 +27,30 @@ SIZES = [1, 2, 7, 15, 16, 17, 33]
 def every_function(short, long, out):
     a, b = load(short, 0), load_whole(long, (1, 3))
     store(first_lanes(5, (a - 2.0) * b / (1.0 + b * b), -1.0), out, (0, 0))
-    store(greater(a, b) + 2.0 * lesser(a, in_each_lane(0.5)), out, (1, 0))
+    store(greater(a, b) + 2.0 * lesser(a, in_each_lane(short[0])), out, (1, 0))
     return sum_of(a), greatest_of(b), least_of(b)
 
 
 COMPILED = Kernel(every_function)
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_machine_code_does_what_the_definitions_say_and_stays_within_each_row(size):
+@pytest.mark.parametrize("size", [*SIZES, 31, 32])
+@pytest.mark.parametrize(
+    "kind, lanes, error", [(np.float64, LANES, 1e-14), (np.float32, SINGLE_LANES, 1e-5)]
+)
+def test_machine_code_does_what_the_definitions_say_and_stays_within_each_row(
+    size, kind, lanes, error
+):
     random = np.random.default_rng(size)
-    short, long = random.normal(size=40)[:size], random.normal(size=(2, 3 + LANES))
-    compiled, defined = np.full((3, size), 7.0), np.full((3, size), 7.0)
-    assert COMPILED(short, long, compiled) == pytest.approx(every_function(short, long, defined))
-    np.testing.assert_allclose(compiled, defined, rtol=1e-14)
-    assert (compiled[2] == 7).all() and (compiled[:, LANES:] == 7).all()
+    short, long = (
+        random.standard_normal(40, kind)[:size],
+        random.standard_normal((2, 3 + lanes), kind),
+    )
+    compiled, defined = np.full((2, 3, size), 7.0, kind)
+    expected = every_function(short, long, defined)
+    assert COMPILED(short, long, compiled) == pytest.approx(expected, rel=max(error, 1e-6))
+    np.testing.assert_allclose(compiled, defined, rtol=error)
+    assert (compiled[2] == 7).all() and (compiled[:, lanes:] == 7).all()
 
 
 @pytest.mark.parametrize("size", SIZES)

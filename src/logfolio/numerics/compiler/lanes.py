@@ -1,4 +1,4 @@
-"""Sixteen numbers side by side, for the few loops that the compiler vectorises badly on its own.
+"""Many numbers side by side, for the few loops that the compiler vectorises badly on its own.
 
 It cannot keep a sum in registers across an outer loop, and ends a short row one number at a
 time. In a kernel lanes are a machine vector, with + - * / among them and with floats. These
@@ -9,38 +9,46 @@ import ctypes
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from logfolio.core.arrays import Array
 
 LANES = 16
+SINGLE_LANES = 2 * LANES
+"""As many numbers in single precision take the same room."""
 
 type Index = int | tuple[int, int]
 """A place in an array. It may not count from the end."""
 
 
+def _count(kind: DTypeLike) -> int:
+    return SINGLE_LANES if kind == np.float32 else LANES
+
+
 def _place(array: Array, index: Index) -> Array:
     line, start = (array[index[0]], index[1]) if isinstance(index, tuple) else (array, index)
-    return line[start : start + LANES]
+    return line[start : start + _count(array.dtype)]
 
 
-def lane_zeros(*shape: int) -> Array:
+def lane_zeros(*shape: int, kind: DTypeLike = float) -> Array:
     """Zeros whose last axis is rounded up to whole lanes, which straddle no cache lines."""
-    shape = *shape[:-1], -(-shape[-1] // LANES) * LANES
-    room = np.zeros(math.prod(shape) + 7)
+    lanes = _count(kind)
+    shape = *shape[:-1], -(-shape[-1] // lanes) * lanes
+    room = np.zeros(math.prod(shape) + lanes, kind)
     address = ctypes.addressof(ctypes.c_char.from_buffer(room.data))  # NumPy's own way is slower.
-    return np.ndarray(shape, float, room, -address % 64)
+    return np.ndarray(shape, kind, room, -address % 64)
 
 
 def load(array: Array, index: Index) -> Array:
     """The numbers from `index` on along the last axis. Those beyond its end are 0."""
-    found, lanes = _place(array, index), np.zeros(LANES)
+    found, lanes = _place(array, index), np.zeros(_count(array.dtype), array.dtype)
     lanes[: len(found)] = found
     return lanes
 
 
 def load_whole(array: Array, index: Index) -> Array:
     """A quicker `load`, for an array that has all these numbers."""
-    return _place(array, index).reshape(LANES).copy()
+    return _place(array, index).reshape(_count(array.dtype)).copy()
 
 
 def store(lanes: Array, array: Array, index: Index) -> None:
@@ -49,13 +57,13 @@ def store(lanes: Array, array: Array, index: Index) -> None:
     place[:] = lanes[: len(place)]
 
 
-def in_each_lane(value: float) -> Array:
-    return np.full(LANES, value)
+def in_each_lane(value: float | np.float32) -> Array:
+    return np.full(_count(type(value)), value)
 
 
 def first_lanes(count: int, lanes: Array, other: float) -> Array:
     """The first `count` lanes, and `other` in the rest."""
-    return np.where(np.arange(LANES) < count, lanes, other)
+    return np.where(np.arange(len(lanes)) < count, lanes, other)
 
 
 def greater(a: Array, b: Array) -> Array:
