@@ -59,6 +59,7 @@ def assert_as_claimed(leader, rows, w, lam, tol=1e-6):
 NARROW = {
     "calm": (lognormal(300, 8, 0.02), 1),
     "wild": (lognormal(1500, 4, 0.5), 1),
+    "wild, ten assets": (lognormal(900, 10, 0.5), 1),
     "race": (race(200, 5), 1),
     "small lam": (lognormal(100, 6, 0.1), 1e-3),
 }

@@ -39,6 +39,29 @@ def test_the_bound_covers_what_the_sums_miss(size, periods, cubic):
         assert np.abs(z).max() <= h.scalars["swing"] + 1e-15
 
 
+@pytest.mark.parametrize("far", [1e-9, 1e-4, 0.03])
+@pytest.mark.parametrize("size, periods", [(1, 40), (2, 64), (3, 65), (10, 5000), (33, 700)])
+def test_a_rough_check_is_as_close_as_it_claims(size, periods, far):
+    random = np.random.default_rng(size)
+    x, anchor = np.exp(0.5 * random.standard_t(8, (periods, size))), np.full(size, 1 / size)
+    h = history.new_history(size, periods)
+    h.scalars["cubic"] = True
+    h = history.with_singles(h)
+    for rows in np.array_split(x, 3):
+        for row in rows:
+            history.append(h, row, anchor.copy())
+        history.append(h, 1 / row, anchor.copy())
+        w = moved(anchor, far, random)
+        history.evaluate(h, w)
+        assert not renewal.check_roughly(h, w, 0.0) and renewal.check_roughly(h, w, 1.0)
+        a = history.stored_rows(h).T / (anchor @ history.stored_rows(h))[:, None] - 1
+        z, claimed = a @ (w - anchor), h.scalars
+        assert np.linalg.norm(h.gradient + 1 / (1 + z) @ a) <= claimed["blur"] + 1e-15 * periods
+        assert np.abs(z).max() <= claimed["swing"] <= 1.001 * np.abs(z).max() + 1e-3 * far
+        assert (z**6).sum() <= claimed["checked_sixths"]
+        history.drop_last_row(h)
+
+
 @pytest.mark.parametrize("spec", ["corn:window=1", "bk:window=1,mixture=false,radius=0.1"])
 def test_a_matched_period_that_ruins_a_corner_keeps_the_weights_from_it(spec):
     x = [[2, 1]] * 10 + [[0, 1]] + [[2, 1]] * 2

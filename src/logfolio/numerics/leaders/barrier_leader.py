@@ -167,13 +167,14 @@ def allowed_norm(tol: float, widest: float, lam: float) -> float:
 def settle(h: History, b: Barrier, tol: float) -> float:
     """Move `b.point` to the leader, and return a bound on the distance left."""
     w, lam, error = b.point, b.lam[0], math.inf
-    is_exact = False
+    is_checked = False
     for _ in range(MOST_STEPS):
-        missed, rows = 0.0 if is_exact else evaluate(h, w), _weight_of_rows(h, b)
-        is_exact, b.scalars.rows = False, rows
-        share = rows / (1.0 + rows)
+        missed, rows = 0.0 if is_checked else evaluate(h, w), _weight_of_rows(h, b)
+        is_checked, b.scalars.rows = False, rows
+        share, most_blur = rows / (1.0 + rows), 0.0
         if missed < math.inf:
             missed *= (1.0 + h.scalars.swing) * math.sqrt(share)  # B3
+            missed += h.scalars.blur / math.sqrt(lam)  # H7
             unsolved, left, widest = _step(h, b, rows)
             allowed, error = allowed_norm(tol, widest, lam), 1.03 * (left + missed)  # B5
             done = error <= allowed
@@ -184,11 +185,13 @@ def settle(h: History, b: Barrier, tol: float) -> float:
             if not at_rounding and (missed < 0.9 * allowed or missed < left):
                 take_step(b, h.second, h.gradient)
                 continue
+            most_blur = 0.1 * allowed * math.sqrt(lam)
         # A cheap pass leaves the Hessian as it is, and the local norms need a good one.
-        if renew(h, w, b.lam, missed < math.inf and share * hessian_error(h) > 0.01):
+        in_full = missed < math.inf and share * hessian_error(h) > 0.01
+        if renew(h, w, b.lam, in_full, most_blur):
             b.scalars.added = math.inf
         else:
-            is_exact = True
+            is_checked = True
     else:
         b.scalars.capped += 1
     normalise(w)

@@ -42,7 +42,7 @@ def settle_entropic(h: History, b: Barrier, lam: float, tol: float) -> None:
                     return
                 continue
         fill(b.lam, 1.0)
-        if renew(h, w, b.lam, missed < math.inf and hessian_error(h) > 0.05):
+        if renew(h, w, b.lam, missed < math.inf and hessian_error(h) > 0.05, None):
             b.scalars.added = math.inf
     b.scalars.capped += 1
 

@@ -21,7 +21,9 @@ from logfolio.numerics.leaders.history import (
     new_history,
     rebuild,
     stored_rows,
+    wants_singles,
     with_more_room,
+    with_singles,
 )
 from logfolio.numerics.leaders.lines import doubled, new_rows, revive
 from logfolio.numerics.leaders.twins import even_out_twins, first_twins, part_twins
@@ -151,7 +153,7 @@ def _advance_narrow(
     if sums.twins:
         part_twins(narrow.twin, leader.row)
     _play(narrow, distance, sums, w)
-    return is_full(h)
+    return is_full(h) or wants_singles(h)
 
 
 @inline_kernel
@@ -192,10 +194,11 @@ def resume(leader: BarrierLeader, w: Array) -> BarrierLeader:
     if wide is not None and sums["error"] == math.inf:
         _record_wide_error(sums, len(w), settle_by_passes(wide, sums["lam"], sums["tol"], w))
     leader = _by_cheapest_way(leader, w)
-    room = len(leader.local_norms)
-    if sums["periods"] + bool(leader.optimistic) < room:
-        return leader
-    wide, narrow, local_norms = leader.wide, leader.narrow, doubled(leader.local_norms)
+    wide, narrow = leader.wide, leader.narrow
+    if sums["periods"] + bool(leader.optimistic) < len(leader.local_norms):
+        narrow = narrow and narrow._replace(history=with_singles(narrow.history))
+        return leader._replace(narrow=narrow)
+    local_norms = doubled(leader.local_norms)
     return leader._replace(
         wide=wide and with_room(wide, len(local_norms), len(wide.slots)),
         narrow=narrow and narrow._replace(history=with_more_room(narrow.history)),

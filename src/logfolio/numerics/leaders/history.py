@@ -4,7 +4,7 @@ Fix an anchor w0. With a_s = x_s / (w0.x_s) - 1 and z_s = a_s.(w - w0), the loss
 is -ln(1 + z_s) plus a constant, and its gradient is -a_s / (1 + z_s). Running sums of
 a a', and for long histories of a a a, give the first terms of that series. The
 gradient is known exactly at one point, `checked`, and the sums carry it from there to w.
-What they miss is sum_s c_s a_s, and `evaluate` bounds the length of c (H1 to H6 are in
+What they miss is sum_s c_s a_s, and `evaluate` bounds the length of c (H1 to H7 are in
 docs/numerics.md). When that bound is too large, `renewal.py` visits the rows.
 """
 
@@ -33,6 +33,7 @@ from logfolio.numerics.dense import (
 )
 from logfolio.numerics.leaders.exact_gradient import Sweep, new_sweep
 from logfolio.numerics.leaders.lines import PIECE, doubled, new_rows, revive
+from logfolio.numerics.leaders.remainder import new_singles
 from logfolio.numerics.leaders.tiles import (
     add_higher_moments,
     add_moments,
@@ -70,6 +71,10 @@ class History(NamedTuple):
     """The third moments applied to w - w0 at that point: the Hessian is second - 2 bend."""
     heavy: Array
     """The sum of |a|^4 a a', kept with the third moments, whose error it bounds."""
+    first: Array
+    """The gradient at the anchor, kept with them too."""
+    singles: Array
+    """The a in single precision, asset by period. Empty until `with_singles`."""
     scratch: Array
     sweep: Sweep
     products: Array
@@ -92,6 +97,8 @@ def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> H
         third=third,
         bend=bend,
         heavy=heavy,
+        first=np.zeros(size),
+        singles=np.empty((0, 0), np.float32),
         scratch=np.zeros((2, size)),
         sweep=new_sweep(size),
         products=np.zeros(size + 1),
@@ -106,6 +113,8 @@ def new_history(size: int, horizon: int | None, cubic_allowed: bool = True) -> H
             checked_distance=0.0,  # From the anchor to `checked`,
             checked_swing=0.0,  # the largest |z| there,
             checked_sixths=0.0,  # and at least the sum of z^6.
+            blur=0.0,  # A bound on the length of what single precision has left in `slope`.
+            copied=0,  # The periods that `singles` has for this anchor.
             swing=0.0,  # A bound on |z| at the point last evaluated.
             spent=0.0,  # Operations per row in cheap passes since the anchor moved.
             anchored_at=0,  # The count of rows then.
@@ -126,7 +135,20 @@ def with_more_room(h: History) -> History:
     if h.scalars["cubic_allowed"] and not len(h.third):
         third, bend, heavy = _higher_moments(len(h.anchor))
         h = h._replace(third=third, bend=bend, heavy=heavy)
-    return h._replace(rows=doubled(h.rows))
+    return h._replace(rows=doubled(h.rows), singles=np.empty((0, 0), np.float32))
+
+
+@kernel
+def wants_singles(h: History) -> bool:
+    """Whether cheap passes have begun to matter, so that single precision would pay."""
+    return bool(h.scalars.cubic and h.scalars.spent > 0.0 and not len(h.singles))
+
+
+def with_singles(h: History) -> History:
+    if len(h.singles) or not h.scalars["cubic"]:
+        return h
+    h.scalars["copied"] = 0
+    return h._replace(singles=new_singles(len(h.anchor), h.rows.shape[1]))
 
 
 def stored_rows(h: History) -> Array:
@@ -208,6 +230,7 @@ def drop_last_row(h: History) -> None:
     """Undo the last `append`, and leave its a in `h.scratch[NEWEST]`. Error bounds stay."""
     sums, size, a = h.scalars, len(h.anchor), h.scratch[NEWEST]
     sums.count -= 1
+    sums.copied = min(sums.copied, sums.count)
     base = h.rows[size, sums.count]
     for i in range(size):
         a[i] = (h.rows[i, sums.count] - base) / base
@@ -220,6 +243,7 @@ def _add_row(h: History, a: Array, z: float, sign: float) -> None:
     add_product(h.second, sign, a, a)
     add_scaled(h.slope, sign * ((z * z if h.scalars.cubic else 0.0) - 1.0 / (1.0 + z)), a)
     if h.scalars.cubic:
+        add_scaled(h.first, -sign, a)
         for i in range(size):
             for j in range(0, size, LANES):  # The next line overwrites the zeros after this one.
                 store(a[i] * load(a, j), h.bend, i * size + j)
@@ -324,7 +348,8 @@ def rebuild(h: History, w: Array) -> None:
         clear(h.heavy)
     sums.longest = sums.squares = sums.fourths = 0.0
     sums.checked_distance = sums.checked_swing = sums.checked_sixths = 0.0
-    sums.swing = sums.spent = 0.0
+    sums.swing = sums.spent = sums.blur = 0.0
+    sums.copied = 0
     sums.anchored_at = sums.count
     sums.anchors += 1
     for start in range(0, sums.count, TILE):
@@ -339,5 +364,6 @@ def rebuild(h: History, w: Array) -> None:
             add_higher_moments(h.tile, width, h.third, h.heavy, h.products)
     mirror(h.second)
     if sums.cubic:
+        copy(h.slope, h.first)
         mirror(h.heavy)
         mirror_cube(h.third)

@@ -106,7 +106,7 @@ def settle(leader: Leader, ridge: float, tol: float, w: Array, break_ties: bool)
                 return True
             if sure and missed < 0.7 * allowed:
                 continue
-        exact = renew(h, w, wanted, False)
+        exact = renew(h, w, wanted, False, None)
         for i in range(size):
             fresh = exact or wanted[i] > 0.0
             doubt[i] = 0.0 if fresh else doubt[i] + missed * math.sqrt(h.second[i, i])

@@ -116,7 +116,7 @@ def settle_narrow(walls: Walls, inverse: Inverse, h: History, tol: float, downhi
         distance = _improve(walls, unsolved, missed * stretch * math.sqrt(share), allowed)
         if distance == math.inf:
             # A cheap pass leaves the Hessian as it is, and the local norms need a good one.
-            if renew(h, w, walls.give[: len(w)], share * hessian_error(h) > 0.003):
+            if renew(h, w, walls.give[: len(w)], share * hessian_error(h) > 0.003, None):
                 sums.added = math.inf
         elif distance != STEPPED:
             return distance

@@ -76,7 +76,7 @@ class LogBarrierFTRL(CompiledStrategy):
         curvature = volatility**2 * periods / (self.lam * size**2)  # The rows' over the barrier's.
         with_matrices = 1400 + size**2 * (1 + 30 * size**0.4 * curvature / (0.4 + curvature))
         if size <= ftrl.FEW_ASSETS:
-            return Effort(periods * with_matrices, periods * size + 5.0 * size**2)
+            return Effort(periods * with_matrices, 1.5 * periods * size + 5.0 * size**2)
         passes = passes_per_round(periods, size, volatility, self.lam, self.tol)
         per_round = 500 + 15.0 * size + passes * (periods * size + 2 * CALL_COST)
         if size <= ftrl.MANY_ASSETS:
