@@ -355,3 +355,16 @@ def test_a_newcomer_is_credited_also_where_only_a_delisted_asset_paid(spec, size
     own = (held * np.nan_to_num(x[:7])).sum(axis=1) / held.sum(axis=1)
     expected = run(spec, np.column_stack([x[:7, 1:-1], own])).next_weights
     assert result.weights.iloc[7, 1:].tolist() == pytest.approx(expected.tolist(), abs=2e-5)
+
+
+@pytest.mark.parametrize("faint", [1e-51, 1e-200, 0])
+def test_a_newcomers_credit_is_scaled_with_a_faint_row(faint):
+    def next_weights(e):
+        x = [[0.3, 1, 1, _], [1, e, e, _], [1, 1, 1, _], *[[_, 1, 1, _]] * 3, [_, 1, 1, 1]]
+        market = lf.Market.from_relatives(x, delist_after=1)
+        return lf.backtest("exp-concave-ftl", market).next_weights.tolist()
+
+    assert next_weights(1e-9)[-1] > 0.1
+    if faint:
+        assert next_weights(faint) == pytest.approx(next_weights(1e-9), abs=1e-5)
+    assert next_weights(faint)[-1] > 0.1

@@ -15,8 +15,10 @@ from logfolio.numerics.leaders.history import (
     new_history,
     rebuild,
     resized_history,
+    stored_rows,
     with_more_room,
 )
+from logfolio.numerics.leaders.lines import revived_with
 from logfolio.numerics.leaders.qp import ActiveSet, new_active_set, solve_qp
 from logfolio.numerics.leaders.renewal import renew
 from logfolio.numerics.simplex import normalise
@@ -42,9 +44,15 @@ def leader_with_more_room(leader: Leader) -> Leader:
     return leader._replace(history=with_more_room(leader.history))
 
 
-def resized_leader(leader: Leader, rows: Array, w: Array) -> Leader:
-    """A leader of `rows`, asset by period, anchored near `w`, which is moved there."""
+def resized_leader(leader: Leader, source: Array, own: Array, w: Array) -> Leader:
+    """For the assets at `source`, anchored near `w`, which is moved there.
+
+    A source of -1 is a newcomer that has earned `own`, which is kept on the scale of the rows.
+    """
+    rows = stored_rows(leader.history).take(source, axis=0)
     size, count = rows.shape
+    rows[source < 0] = own[:count]
+    own[:count] = revived_with(rows, own[:count])
     # At any optimum, each row's growth is at least its largest entry over this count.
     if (w @ rows < 0.1 * rows.max(axis=0) / (count + size + 1)).any() or not (w @ rows).all():
         w[:] = (w + 1 / size) / 2

@@ -1,5 +1,7 @@
 """Past rows kept as a line for each asset, so that a pass over the periods runs along memory."""
 
+import numpy as np
+
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.lanes import LANES, lane_zeros
 
@@ -30,3 +32,11 @@ def revive(rows: Array) -> None:
     rows[:, tops == 0.0] = FAINT
     faint = (tops > 0.0) & (tops < FAINT)
     rows[:, faint] = rows[:, faint] / tops[faint] * FAINT
+
+
+def revived_with(rows: Array, own: Array) -> Array:
+    """A further line, on the scale that `revive` will give the rows. It need not pass 1."""
+    tops = rows.max(axis=0)
+    with np.errstate(all="ignore"):
+        scaled = np.where(own == tops, FAINT, np.minimum(own / tops * FAINT, 1.0))
+    return np.where(tops < FAINT, scaled, own)

@@ -13,7 +13,7 @@ from logfolio.learning.strategy import About
 from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
 from logfolio.numerics.dense import dot, largest
-from logfolio.numerics.leaders.history import is_full, stored_rows
+from logfolio.numerics.leaders.history import is_full
 from logfolio.numerics.leaders.leader import (
     Leader,
     add_row,
@@ -82,9 +82,7 @@ class FTL(CompiledStrategy):
         return state._replace(leader=leader_with_more_room(state.leader), own=doubled(state.own))
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
-        rows = stored_rows(state.leader.history)
-        rows = change.carry(rows, state.own[: rows.shape[1]], axis=0)
-        leader = resized_leader(state.leader, rows, weights)
+        leader = resized_leader(state.leader, change.source, state.own, weights)
         state.scalars["capped"] += not settle(leader, state.ridge, state.tol, weights, True)
         return state._replace(leader=leader)
 

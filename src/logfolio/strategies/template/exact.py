@@ -17,7 +17,7 @@ from logfolio.numerics.dense import copy, dot, largest
 from logfolio.numerics.leaders import ftrl
 from logfolio.numerics.leaders.barrier import Barrier, new_barrier, resized_barrier
 from logfolio.numerics.leaders.entropic import LEAST, settle_entropic
-from logfolio.numerics.leaders.history import drop_last_row, is_full, stored_rows
+from logfolio.numerics.leaders.history import drop_last_row, is_full
 from logfolio.numerics.leaders.leader import (
     Leader,
     add_row,
@@ -113,11 +113,8 @@ class StronglyConvexFTRL(CompiledStrategy):
         return state._replace(leader=leader_with_more_room(state.leader), own=doubled(state.own))
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
-        rows = stored_rows(state.leader.history)
         np.maximum(weights, LEAST, out=weights)
-        leader = resized_leader(
-            state.leader, change.carry(rows, state.own[: rows.shape[1]], 0), weights
-        )
+        leader = resized_leader(state.leader, change.source, state.own, weights)
         entropic = state.entropic and resized_barrier(state.entropic, weights, 1.0)
         _settle(leader, entropic, state.scalars, weights)
         return state._replace(leader=leader, entropic=entropic)
