@@ -58,15 +58,15 @@ def add_remainder(singles: Array, count: int, offset: Array, target: Array) -> t
 
     Returns bounds on the largest |z| and on the sixth root of the sum of z^6, for the rounded z.
     """
-    size, end, zero = len(offset), singles.shape[1] - SINGLE_LANES, in_each_lane(np.float32(0.0))
-    highest, all_sixths = zero, 0.0
+    size, end, zero = len(offset), singles.shape[1] - SINGLE_LANES, np.float32(0.0)
+    highest, all_sixths = in_each_lane(zero), 0.0
     for start in range(0, count, SPAN):
-        sixths = zero
+        sixths = in_each_lane(zero)
         for i in range(size):
-            store(zero, singles, (i, end))
+            store(in_each_lane(zero), singles, (i, end))
         for s in range(start, min(start + SPAN, count), STRIDE):
             t = s + SINGLE_LANES
-            at_s, at_t = zero, zero
+            at_s, at_t = in_each_lane(zero), in_each_lane(zero)
             for i in range(size):
                 at_s += offset[i] * load_whole(singles, (i, s))
                 at_t += offset[i] * load_whole(singles, (i, t))
