@@ -1,8 +1,6 @@
 """Ctrl-C is heard, however long the work."""
 
-import ctypes
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -11,7 +9,6 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
-from logfolio.cli.interrupts import ended_by_ctrl_c
 from logfolio.core import threads
 from logfolio.core.threads import free_cores, side_by_side
 from logfolio.numerics.compiler.clock import nanoseconds
@@ -75,7 +72,16 @@ with progress_bar():
 
 
 def test_ctrl_c_that_a_callback_swallows_still_ends_the_command():
-    callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
-    with pytest.raises(KeyboardInterrupt), ended_by_ctrl_c():
-        callback()
+    script = """
+import ctypes, signal, sys
+from logfolio.cli.terminal import progress_bar
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+try:
+    with progress_bar():
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
         raise RuntimeError("What the compiler says after that.")
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (ended.returncode, ended.stderr) == (130, b"")
