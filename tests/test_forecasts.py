@@ -6,7 +6,7 @@ from helpers import lognormal, race
 
 import logfolio as lf
 from logfolio.backtesting import costs
-from logfolio.backtesting.costs import effort_of, workload_of
+from logfolio.backtesting.costs import effort_of, suits_threads, workload_of
 
 
 @pytest.mark.parametrize("volatility", [0.002, 0.02, 0.2])
@@ -37,3 +37,11 @@ def test_the_notice_allows_for_the_machine(slowness, said, caplog, monkeypatch):
     monkeypatch.setattr(costs, "slowness", lambda: slowness)
     costs.warn_if_long(300, "It")
     assert caplog.messages == [f"It may take about {said}. Ctrl-C stops it."] * bool(said)
+
+
+def test_threads_are_for_runs_that_compiled_work_prevails_in():
+    x = lognormal(200, 50, 0.02)
+    changing = lf.Market.from_relatives(np.where(np.tri(200, 50), x, np.nan))
+    assert suits_threads(lf.EG(), lf.Market.from_relatives(x))
+    assert not suits_threads(lf.EG(), changing)
+    assert suits_threads(lf.strategy("kalai-vempala"), changing)

@@ -37,9 +37,19 @@ def effort_of(strategy: Strategy, market: Market) -> Effort:
     operations, numbers = rule.effort(work)
     if type(rule).resize is Rule.resize:  # Each change replays half the history, on average.
         operations *= 1 + work.changes / 2
-    if work.changes:
-        operations += CHANGE_OPERATIONS * work.changes * len(list(every_part(rule)))
-    return Effort(operations, numbers)
+    return Effort(operations + _relisting(rule, work.changes), numbers)
+
+
+def suits_threads(strategy: Strategy, market: Market) -> bool:
+    """Not where Python's work at listings prevails. Threads would fight over the interpreter."""
+    relisting = _relisting(strategy.implementation(), len(market.listing_changes))
+    return strategy.is_built_in and (
+        not relisting or effort_of(strategy, market).operations > 3 * relisting
+    )
+
+
+def _relisting(rule: Rule, changes: int) -> float:
+    return CHANGE_OPERATIONS * changes * len(list(every_part(rule))) if changes else 0.0
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from logfolio.backtesting.comparators import optimum_of
-from logfolio.backtesting.costs import effort_of
+from logfolio.backtesting.costs import effort_of, suits_threads
 from logfolio.backtesting.mixing import MixingTrader
 from logfolio.backtesting.table_trader import TableTrader
 from logfolio.backtesting.terms import Terms
@@ -31,7 +31,7 @@ def trader_for(strategy: Strategy, market: Market, terms: Terms, setting: Settin
         band = 0.0 if rule.only_drifts or isinstance(strategy, WalkForward) else terms.band
         allocator = LearningTrader(rule, among, band, delay)
         seconds = effort_of(strategy, market).seconds / len(members)
-        in_threads = strategy.is_built_in and seconds > THREAD_SECONDS * market.periods
+        in_threads = seconds > THREAD_SECONDS * market.periods and suits_threads(strategy, market)
         return MixingTrader(members, allocator, setting, in_threads)
     if isinstance(strategy, Weights):
         return TableTrader(strategy.table, market, terms, setting)
