@@ -5,11 +5,13 @@ import io
 import json
 import math
 import os
+import threading
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,7 @@ type Table = pd.DataFrame | Callable[[], pd.DataFrame]
 """A large table is given as a function, so that it is held only while it is written."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_BLOCK_CELLS, _BLOCKS_AT_ONCE = 2**18, 4
+_BLOCK_CELLS = 2**17
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def write_tables(tables: Mapping[Path, Table]) -> None:
     with ExitStack() as stack:
         for path, table in tables.items():
             with stack.enter_context(replacing(path)).open("wb") as file:
-                file.writelines(_csv_pieces(table))
+                _write_csv(table, file)
 
 
 def columns_of(table: Table) -> list[tuple[Any, Any]]:
@@ -60,35 +62,34 @@ def columns_of(table: Table) -> list[tuple[Any, Any]]:
     return [(frame.index.name, frame.index)] * (frame.index.name is not None) + list(frame.items())
 
 
-def _csv_pieces(table: Table) -> Iterator[Any]:
-    """The header and then blocks of rows, a few of which are formatted side by side."""
+def _write_csv(table: Table, file: BinaryIO) -> None:
+    """Blocks of rows are formatted side by side, and each is written as soon as its turn comes."""
     import pyarrow as pa
     import pyarrow.csv
 
     titles, columns = zip(*columns_of(table), strict=True)
     header = io.StringIO()
     csv.writer(header).writerow(map(_as_text, titles))
-    yield header.getvalue().removesuffix("\r\n").encode() + b"\n"
+    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
 
     has_text = any(column.dtype.kind in "Ob" for column in columns)
     quoting = "needed" if has_text else "none"
     options = pa.csv.WriteOptions(include_header=False, quoting_style=quoting)
     arrays = [_for_csv(column, has_text) for column in columns]
-    rows, pieces = max(256, _BLOCK_CELLS // len(columns)), {}
-
-    def format_block(start: int) -> None:
-        block, text = (
-            [_cells(array[start : start + rows]) for array in arrays],
-            pa.BufferOutputStream(),
-        )
-        pa.csv.write_csv(pa.table(block, [""] * len(block)), text, options)
-        pieces[start] = text.getvalue()
-
+    rows = max(256, _BLOCK_CELLS // len(columns))
     starts = range(0, len(columns[0]), rows)
-    for first in range(0, len(starts), _BLOCKS_AT_ONCE):
-        batch = starts[first : first + _BLOCKS_AT_ONCE]
-        side_by_side(format_block, batch)
-        yield from map(pieces.pop, batch)
+    unwritten, texts, lock = deque(starts), {}, threading.Lock()
+
+    def write_block(start: int) -> None:
+        block = [_cells(array[start : start + rows]) for array in arrays]
+        text = pa.BufferOutputStream()
+        pa.csv.write_csv(pa.table(block, [""] * len(block)), text, options)
+        with lock:
+            texts[start] = text.getvalue()
+            while unwritten and unwritten[0] in texts:
+                file.write(texts.pop(unwritten.popleft()))
+
+    side_by_side(write_block, starts)
 
 
 def _for_csv(column: Any, has_text: bool) -> Any:
@@ -115,9 +116,11 @@ def _cells(part: Any) -> Any:
 
     if not isinstance(part, np.ndarray):
         return part
-    if (part == part[0]).all():  # Formatting is the cost, and many weights never change.
-        return pa.repeat(repr(float(part[0])), len(part))
-    return pa.array(part, from_pandas=True)
+    part = np.ascontiguousarray(part)
+    least = float(part.min())
+    if least == part.max():  # Formatting is the cost, and many weights never change.
+        return pa.repeat(repr(least), len(part))
+    return pa.array(part, from_pandas=math.isnan(least))
 
 
 def _as_text(value: Any) -> Any:
