@@ -268,6 +268,11 @@ def test_weights_off_the_simplex_are_refused():
         run(Greedy(), lognormal(3, 2, 0.1))
 
 
+@pytest.mark.parametrize("size", [3, 10, 20, 49, 500])
+def test_even_weights_are_not_blurred_by_their_check(size):
+    assert set(lf.CRP().start(size).weights) == {1 / size}
+
+
 def test_first_weights_are_checked_too():
     class Levered(lf.Strategy):
         def initial_weights(self, setting):

@@ -162,7 +162,8 @@ class Rule:
         if w.shape != (size,) or not (w.min() >= -1e-9 and abs(w.sum() - 1) <= 1e-6):
             raise self.no_portfolio(proposal, size, t)
         w = np.maximum(w, 0)
-        return np.asarray(w / w.sum())
+        mass = w.sum()  # Dividing by its mere rounding would turn 0.05 into 0.04999999999999999.
+        return np.asarray(w if abs(mass - 1) < 1e-15 else w / mass)
 
     def no_portfolio(self, proposal: object, size: int, t: int) -> InputError:
         when = f"after period {t}" if t else "at the start"
