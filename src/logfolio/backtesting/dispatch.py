@@ -11,6 +11,7 @@ from logfolio.backtesting.trader import LearningTrader, Trader
 from logfolio.data.market import Market
 from logfolio.learning.setting import Setting
 from logfolio.learning.strategy import Strategy
+from logfolio.numerics.leaders.hindsight import without_gaps
 from logfolio.numerics.simplex import TIE
 from logfolio.strategies.benchmarks.constant import CRP, BestAsset, BestCRP, BuyAndHold
 from logfolio.strategies.benchmarks.weights import Weights
@@ -52,6 +53,7 @@ def _best_assets(market: Market) -> tuple[float, ...]:
     logs, rows = np.zeros(market.n_assets), 1 + 2**16 // market.n_assets
     with np.errstate(divide="ignore"):
         for start in range(0, market.periods, rows):
-            logs += np.nansum(np.log(market.values[start : start + rows]), axis=0)
+            piece = market.values[start : start + rows]
+            logs += np.log(without_gaps(piece) if market.has_gaps else piece).sum(axis=0)
     best = logs >= logs.max() - TIE * max(1, abs(logs.max()))
     return tuple(best / best.sum())

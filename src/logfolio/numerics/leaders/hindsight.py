@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logfolio.core.arrays import Array
+from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.leaders.qp import new_active_set, solve_qp
 from logfolio.numerics.limited.qp import new_face, solve_qp_within
 from logfolio.numerics.limited.shape import best_corner, by_group, inner_point, tightened
@@ -23,6 +24,19 @@ CANDIDATES = 64
 """How many assets at each of their two limits join the working set at first."""
 
 MOST_STEPS = 200
+
+
+def without_gaps(relatives: Array) -> Array:
+    """A copy with 1 for NaN, which carries each price forward."""
+    filled = np.empty(relatives.shape)
+    _fill(relatives.ravel(), filled.ravel())
+    return filled
+
+
+@kernel
+def _fill(relatives: Array, filled: Array) -> None:
+    for i in range(len(relatives)):
+        filled[i] = 1.0 if math.isnan(relatives[i]) else relatives[i]
 
 
 class Rows:
@@ -46,8 +60,7 @@ class Rows:
             span = slice(first, min(first + length, stop))
             x = self.values[span] if assets is None else self.values[span].take(assets, 1)
             if self.has_gaps:
-                x = x.copy()
-                np.copyto(x, 1.0, where=np.isnan(x))
+                x = without_gaps(x)
             if self.top is not None:
                 top = self.top[span, None]
                 x = x * (self.usable if assets is None else self.usable[assets])
