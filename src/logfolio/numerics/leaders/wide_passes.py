@@ -117,7 +117,7 @@ def refit(wide: Wide, w: Array) -> tuple[Array, Array]:
     wide.gains[:], wide.anchor[:] = gains[slots] - y.sum(), w
     sums["misfit"], sums["most_multiplier"] = 0.0, y.max(initial=1.0)
     sums["budget"] -= 2 * (len(y) * len(gains) + CALL_COST)
-    return y.copy(), gains[slots]
+    return y, gains[slots]
 
 
 def _newton(wide: Wide, lam: float, tol: float, w: Array) -> float:
