@@ -16,6 +16,7 @@ from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import About, Strategy
 from logfolio.numerics.compiler.kernels import kernel
+from logfolio.numerics.dense import copy, fill, scale, total
 from logfolio.numerics.drifting import drift_for_ever
 
 
@@ -54,7 +55,9 @@ class FromWeights(CompiledStrategy):
         return State(np.zeros(setting.n_assets), self._wanted(setting))
 
     def initial_weights(self, setting: Setting) -> ArrayLike:
-        return _among_listed(self._wanted(setting), setting)
+        weights = np.empty(setting.n_assets)
+        _among_listed(self._wanted(setting), setting.positions, weights)
+        return weights
 
     def first_weights(self, setting: Setting) -> Array:
         # All zeros, where nothing that it wants is listed, tell the books to leave things be.
@@ -65,15 +68,39 @@ class FromWeights(CompiledStrategy):
             else np.zeros(setting.n_assets)
         )
 
+    def has_same_types(self, state: Any, resized: Any) -> bool:
+        return True
+
     def _wanted(self, setting: Setting) -> Array:
         return np.empty(0) if self.weights is None else setting.by_column(self.name, self.weights)
 
 
-def _among_listed(wanted: Array, setting: Setting) -> Array:
+@kernel
+def _among_listed(wanted: Array, positions: Array, out: Array) -> None:
     if not len(wanted):
-        return np.full(setting.n_assets, 1 / setting.n_assets)
-    weights = wanted.take(setting.positions)
-    return np.asarray(weights / (weights.sum() or 1.0))
+        fill(out, 1.0 / len(out))
+        return
+    for i in range(len(out)):
+        out[i] = wanted[np.uint64(positions[i])]
+    mass = total(out)
+    for i in range(len(out) if mass > 0.0 else 0):
+        out[i] /= mass
+
+
+@kernel
+def _admit(first: Array, newcomers: Array, w: Array) -> None:
+    """Give the newcomers their share of `first`, and let the others split the rest."""
+    taken = 0.0
+    for k in range(len(newcomers)):
+        w[newcomers[k]] = 0.0
+        taken += first[newcomers[k]]
+    staying = total(w)
+    if not (staying > 0.0 and total(first) > 0.0):
+        copy(first, w)
+        return
+    scale(w, max(0.0, 1.0 - taken) / staying)
+    for k in range(len(newcomers)):
+        w[newcomers[k]] = first[newcomers[k]]
 
 
 @dataclass(frozen=True)
@@ -92,11 +119,9 @@ class BuyAndHold(FromWeights):
     only_drifts = True
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
-        first, new = _among_listed(state.wanted, change.setting), change.newcomers
-        weights[new] = 0.0
-        staying = weights.sum() if first.any() else 0.0
-        weights[:] = weights * (max(0.0, 1 - first[new].sum()) / staying) if staying else first
-        weights[new] = first[new]
+        first = np.empty(change.size)
+        _among_listed(state.wanted, change.setting.positions, first)
+        _admit(first, change.newcomers, weights)
         return State(change.carry(state.lifts), state.wanted)
 
 
@@ -115,7 +140,7 @@ class CRP(FromWeights):
     rule = _stay
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
-        weights[:] = _among_listed(state.wanted, change.setting)
+        _among_listed(state.wanted, change.setting.positions, weights)
         return state
 
 
