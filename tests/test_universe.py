@@ -23,8 +23,9 @@ from helpers import (
 import logfolio as lf
 from logfolio.backtesting.run import Run
 from logfolio.backtesting.terms import Terms
+from logfolio.backtesting.universe import change_at, setting_at
 from logfolio.core import memory
-from logfolio.data.listing import OUT
+from logfolio.data.listing import FROZEN, OUT, QUOTED
 from logfolio.learning.rule import Rule
 
 _ = np.nan
@@ -368,3 +369,27 @@ def test_a_newcomers_credit_is_scaled_with_a_faint_row(faint):
     if faint:
         assert next_weights(faint) == pytest.approx(next_weights(1e-9), abs=1e-5)
     assert next_weights(faint)[-1] > 0.1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_change_says_where_the_listed_assets_were(seed):
+    rng = np.random.default_rng(seed)
+    status = rng.choice([QUOTED, FROZEN, OUT], (30, 1 + seed), p=[0.3, 0.1, 0.6])
+    values = np.ones((29, 1 + seed))
+    market = lf.Market(values, pd.RangeIndex(1 + seed), pd.RangeIndex(29), status=status)
+    setting = setting_at(market, market.opening, None, 1)
+    for moment in market.listing_changes:
+        before, listed = list(setting.positions), np.flatnonzero(status[moment] != OUT)
+        source = [before.index(column) if column in before else -1 for column in listed]
+        change = change_at(market, moment, None, setting)
+        setting = change.setting
+        assert setting.positions.tolist() == listed.tolist() != before
+        assert change.source.tolist() == source
+        assert change.newcomers.tolist() == [at for at, was in enumerate(source) if was < 0]
+    assert market.most_listed == (status != OUT).sum(axis=1).max()
+
+
+def test_statuses_do_not_depend_on_the_width_of_the_table():
+    prices = np.where(np.random.default_rng(0).random((90, 9000)) < 0.5, np.nan, 1.0)
+    wide, narrow = (lf.Market.from_prices(own, delist_after=3) for own in (prices, prices[:, :9]))
+    assert np.array_equal(wide.status[:, :9], narrow.status)

@@ -8,6 +8,7 @@ from logfolio.data.listing import FROZEN, OUT
 from logfolio.data.market import Market
 from logfolio.learning.setting import Change, Columns, Setting
 from logfolio.numerics.compiler.kernels import kernel
+from logfolio.numerics.dense import copy
 
 
 def setting_at(market: Market, moment: int, columns: Columns, horizon: int) -> Setting:
@@ -17,29 +18,42 @@ def setting_at(market: Market, moment: int, columns: Columns, horizon: int) -> S
 
 
 def change_at(market: Market, moment: int, columns: Columns, before: Setting) -> Change:
-    lines = np.empty((3, market.n_assets + 1), np.int64)
-    size, new = _compare(market.status[moment], before.positions, lines)
+    """`before` holds what was listed until this moment."""
+    flips = market.flips_at(moment)
+    lines = np.empty((3, before.n_assets + len(flips)), np.int64)
+    size, new = _flip(before.positions, flips, lines)
     setting = Setting(columns, lines[0, :size], before.horizon, moment)
     return Change(setting, lines[1, :size], lines[2, :new])
 
 
 @kernel
-def _compare(status: Array, before: Array, lines: Array) -> tuple[int, int]:
+def _flip(before: Array, flips: Array, lines: Array) -> tuple[int, int]:
+    """Drop the `flips` that are among the columns `before`, and add the others."""
     positions, source, newcomers = lines[0], lines[1], lines[2]
     size = new = old = 0
-    for column in range(len(status)):  # Without a branch: a column is kept if the count moves on.
-        positions[np.uint64(size)] = column
-        size += status[column] != OUT
-    for i in range(size):
-        while old < len(before) and before[np.uint64(old)] < positions[i]:
-            old += 1
-        if old < len(before) and before[np.uint64(old)] == positions[i]:
-            source[i] = old
+    for k in range(len(flips) + 1):
+        staying = before[old:]
+        count = _count_below(staying, flips[k]) if k < len(flips) else len(staying)
+        copy(staying[:count], positions[size:])
+        places = source[size:]
+        for i in range(count):
+            places[i] = old + i
+        size, old = size + count, old + count
+        if k == len(flips) or (old < len(before) and before[old] == flips[k]):
             old += 1
         else:
-            source[i], newcomers[new] = -1, i
-            new += 1
+            positions[size], source[size], newcomers[new] = flips[k], -1, size
+            size, new = size + 1, new + 1
     return size, new
+
+
+@kernel
+def _count_below(rising: Array, value: int) -> int:
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] < value else (low, middle)
+    return low
 
 
 def block_of(

@@ -106,7 +106,10 @@ def status_table(
     steps[first, asset] += FROZEN
     steps[sold, asset] += OUT - FROZEN
     steps[stop, asset] -= OUT
-    status = np.cumsum(steps, axis=0, out=steps)[:-1]
+    status, rows = steps[:-1], 16 + 2**18 // quoted.shape[1]
+    for start in range(0, len(status), rows):  # NumPy goes down each column, so stay in cache.
+        piece = status[start : start + rows + 1]
+        np.cumsum(piece, axis=0, out=piece)
 
     listing = (sold < stop) & (stop < len(quoted))
     before = stop[listing] - 1, asset[listing]

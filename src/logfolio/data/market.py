@@ -186,17 +186,27 @@ class Market:
         """The largest number of assets that are listed together."""
         return max(1, *self._listed_counts.values())
 
+    def flips_at(self, moment: int) -> Array:
+        """The columns that list or delist at this moment, in rising order."""
+        moments, columns = self._flips
+        return columns[moments.searchsorted(moment) : moments.searchsorted(moment + 1)]
+
+    @cached_property
+    def _flips(self) -> tuple[Array, Array]:
+        """The moment and the column of each listing and delisting after the opening."""
+        listed = self.status[self.opening :] != OUT
+        rows, columns = np.divmod(np.flatnonzero(listed[1:] != listed[:-1]), self.n_assets)
+        return rows + self.opening + 1, columns
+
     @cached_property
     def _listed_counts(self) -> dict[int, int]:
         """How many assets are listed from the opening on, and from each change on."""
         if not len(self.status):
             return {0: self.n_assets}
-        listed = self.status[self.opening :] != OUT
-        flips = np.flatnonzero(listed[1:] != listed[:-1])
-        moments = flips // self.n_assets + self.opening + 1
-        first = int(listed[0].sum())
-        counts = first + np.cumsum(2 * listed[1:].take(flips) - 1)
-        return {self.opening: first} | dict(zip(moments.tolist(), counts.tolist(), strict=True))
+        first = int((self.status[self.opening] != OUT).sum())
+        counts = first + np.cumsum(np.where(self.status[self._flips] == OUT, -1, 1))
+        later = zip(self._flips[0].tolist(), counts.tolist(), strict=True)
+        return {self.opening: first} | dict(later)
 
     def check_shapes(self) -> None:
         """Refuse a market whose parts were put together wrongly, before compiled code reads it."""
