@@ -1,11 +1,13 @@
 import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import restatements as plain
 from helpers import all_weights, lognormal, race, run
 from scipy.special import gammaln, logsumexp, roots_jacobi
+from scipy.stats import gamma, norm
 
 import logfolio as lf
 from logfolio.core.threads import one_core
@@ -13,6 +15,7 @@ from logfolio.learning.learner import Learner
 from logfolio.learning.setting import Change, Setting, declared_setting
 from logfolio.numerics.particles import sampling
 from logfolio.numerics.particles.fitting import fitted_law
+from logfolio.numerics.particles.law import SCORES, gamma_law
 from logfolio.numerics.particles.posterior import Posterior
 from logfolio.numerics.particles.quadrature import quadrature
 from logfolio.strategies.universal import cover, kalai_vempala
@@ -351,3 +354,26 @@ def test_draws_from_a_fitted_law_weigh_as_the_prior_does(prior):
     assert fresh.log_wealth == pytest.approx(0, abs=0.01)  # The prior's whole mass is 1.
     second_moment = (prior + 1) / (5 * (5 * prior + 1))
     np.testing.assert_allclose(fresh.mass @ fresh.points**2, second_moment, rtol=0.02)
+
+
+def test_blended_tables_are_near_the_gamma_quantiles():
+    shapes = np.exp(np.random.default_rng(0).uniform(-1, 12, 300))
+    exact = np.log(gamma.isf(norm.sf(SCORES), shapes[:, None], scale=3 / shapes[:, None]))
+    tables = gamma_law(shapes, np.full(300, 3.0), 1.0).quantiles
+    assert (np.diff(tables) > 0).all()
+    assert (np.abs(tables - exact).max(axis=1) < 0.002 * np.ptp(exact, axis=1)).all()
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_a_law_is_fitted_alike_to_particles_in_any_order(ties):
+    random = np.random.default_rng(1)
+    logs = np.log(random.dirichlet([0.5, 1, 2, 40], 4096).T, dtype=np.float32)
+    logs, mass = logs.round(2) if ties else logs, np.ones(4096)
+    order = random.permutation(4096)
+    amounts = SimpleNamespace(standard_gamma=lambda shape, count: np.ones(count))
+    first, second = (fitted_law(own, mass, 1.0, amounts) for own in (logs, logs[:, order]))
+    np.testing.assert_allclose(first.quantiles, second.quantiles, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(first.mixing, second.mixing, atol=1e-4)
+    # The table is pinned at the score 2.
+    pinned = first.quantiles[:, SCORES.searchsorted(2)]
+    np.testing.assert_allclose(pinned, np.quantile(logs, norm.cdf(2), axis=1), atol=0.01)

@@ -1,6 +1,5 @@
 """Fitting a law to weighted particles."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
@@ -20,6 +19,13 @@ PARTICLES_PER_ASSET = 24
 
 _SHARES_BELOW = np.array([NormalDist().cdf(score) for score in MEASURED])
 _COLUMNS = SCORES.searchsorted(MEASURED)
+_SPREAD = np.array(
+    [
+        np.interp(SCORES[1:] - STEP / 2, MEASURED[1:] - 0.25, unit)
+        for unit in np.eye(len(MEASURED) - 1)
+    ]
+)
+"""Interpolates from the gaps between measured scores to those between tabled ones."""
 
 
 def fitted_law(logs: Array, mass: Array, prior: float, rng: np.random.Generator) -> Law:
@@ -36,19 +42,33 @@ def fitted_law(logs: Array, mass: Array, prior: float, rng: np.random.Generator)
     mean = _averages(points, mass * amounts) + 1e-30
     gap = np.maximum(np.log(mean) - _averages(parts, mass), 1e-7)
     shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)  # Minka (2002).
+    gamma = gamma_law(shape, mean, scale)
     if not measurable:
-        return gamma_law(shape, mean, scale)
-    tables, scores = np.empty((size, len(SCORES))), np.empty(parts.shape)
+        return gamma
+    tables, scores = np.empty(gamma.quantiles.shape), np.empty(parts.shape)
+    roots = np.sqrt(mass)
 
     def fit(some: slice) -> None:
-        own, gamma = parts[some], gamma_law(shape[some], mean[some], scale).quantiles
-        order, measured = np.argsort(own), np.empty((len(own), len(MEASURED)))
-        _measure(own, order, mass, _SHARES_BELOW, measured)
-        tables[some] = _through_measured(gamma, measured)
-        _weighted_scores(own, order, mass, tables[some], scores[some])
+        values, order = _sorted(parts[some])
+        measured = np.empty((len(values), len(MEASURED)))
+        _measure(values, order, mass, _SHARES_BELOW, measured)
+        tables[some] = _through_measured(gamma.quantiles[some], measured)
+        _weighted_scores(values, order, roots, tables[some], scores[some])
 
     side_by_side(fit, one_share_each(size))
     return Law(tables, scale, np.linalg.cholesky(scores @ scores.T + 1e-6 * np.eye(size)))
+
+
+def _sorted(lines: Array) -> tuple[Array, Array]:
+    """Each line in rising order, to single precision, and where its values were.
+
+    A value's place rides in the digits beyond that, since `sort` is thrice as quick as `argsort`.
+    """
+    values = lines.astype(np.float32, copy=False).astype(float)
+    digits = values.view(np.int64)
+    digits |= np.arange(lines.shape[1])
+    values.sort()
+    return values, digits & (2**29 - 1)
 
 
 def _averages(lines: Array, mass: Array) -> Array:
@@ -72,14 +92,14 @@ def _dirichlet_scale(points: Array, mass: Array) -> float:
 
 @kernel
 def _measure(values: Array, order: Array, mass: Array, shares: Array, out: Array) -> None:
-    """For each line of `values`, the quantiles that have these shares of the mass below them."""
+    """For each line of `_sorted`, the quantiles with these shares of the mass below them."""
     for i in range(len(values)):
         j, below = 0, mass[order[i, 0]]
         for k in range(len(shares)):
             while j + 2 < len(mass) and below + mass[order[i, j + 1]] <= shares[k]:
                 j += 1
                 below += mass[order[i, j]]
-            low, high = np.float64(values[i, order[i, j]]), values[i, order[i, j + 1]]
+            low, high = values[i, j], values[i, j + 1]
             along = max(shares[k] - below, 0.0) / (mass[order[i, j + 1]] + 1e-300)
             out[i, k] = low + min(along, 1.0) * (high - low)
 
@@ -87,19 +107,19 @@ def _measure(values: Array, order: Array, mass: Array, shares: Array, out: Array
 def _through_measured(tables: Array, measured: Array) -> Array:
     """The tables, smoothly stretched to pass near the particles' own quantiles."""
     ratios = (np.diff(measured) + 1e-9) / np.diff(tables[:, _COLUMNS])
-    tabled_gaps, measured_gaps = SCORES[1:] - STEP / 2, MEASURED[1:] - 0.25
-    rises = np.diff(tables) * [np.interp(tabled_gaps, measured_gaps, ratio) for ratio in ratios]
+    rises = np.diff(tables) * (ratios @ _SPREAD)
     stretched = np.cumulative_sum(rises, axis=1, include_initial=True)
     return np.asarray(stretched + (measured[:, ANCHOR] - stretched[:, _COLUMNS[ANCHOR]])[:, None])
 
 
 @kernel
-def _weighted_scores(values: Array, order: Array, mass: Array, tables: Array, out: Array) -> None:
-    """The normal scores of `values` by their tables, times the root of their mass."""
+def _weighted_scores(values: Array, order: Array, roots: Array, tables: Array, out: Array) -> None:
+    """Each particle's normal scores by these tables, times the root of its mass."""
     for i in range(len(values)):
         table, k = tables[i], 0
-        for j in order[i]:
+        for j in range(len(roots)):
             while k + 2 < len(table) and table[k + 1] <= values[i, j]:
                 k += 1
             along = max(values[i, j] - table[k], 0.0) / (table[k + 1] - table[k] + 1e-300)
-            out[i, j] = (SCORES[0] + STEP * (k + min(along, 1.0))) * math.sqrt(mass[j])
+            particle = np.uint64(order[i, j])
+            out[i, particle] = (SCORES[0] + STEP * (k + min(along, 1.0))) * roots[particle]
