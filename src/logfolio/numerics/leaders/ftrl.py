@@ -17,7 +17,10 @@ from logfolio.numerics.leaders.barrier import Barrier, new_barrier
 from logfolio.numerics.leaders.barrier_leader import follow, replace_last_row, settle
 from logfolio.numerics.leaders.history import (
     History,
+    carried_lines,
+    history_of,
     is_full,
+    keep_from_ruin,
     new_history,
     rebuild,
     stored_rows,
@@ -25,7 +28,7 @@ from logfolio.numerics.leaders.history import (
     with_more_room,
     with_singles,
 )
-from logfolio.numerics.leaders.lines import doubled, new_rows, revive
+from logfolio.numerics.leaders.lines import Lines, doubled, new_rows
 from logfolio.numerics.leaders.twins import even_out_twins, first_twins, part_twins
 from logfolio.numerics.leaders.wide import (
     MOST_SHARE,
@@ -215,9 +218,7 @@ def resize(leader: BarrierLeader, source: Array, w: Array) -> BarrierLeader:
     size, sums = len(source), leader.scalars
     wide, narrow, optimistic, row, local_norms, _ = leader
     if narrow is not None and size <= FEW_ASSETS:
-        rows = stored_rows(narrow.history).take(source, axis=0)
-        rows[source < 0] = 1.0
-        return _with_matrices(leader, rows, w)
+        return _with_matrices(leader, carried_lines(narrow.history, source), w)
     old, wide = resized_wide(wide or _without_matrices(leader), size)
     _carry_and_solve(old, wide, source, sums, w)
     row = row if len(row) == size else np.empty(size)
@@ -254,20 +255,14 @@ def _by_cheapest_way(leader: BarrierLeader, w: Array) -> BarrierLeader:
     return _with_matrices(leader, listed_rows(wide).T, w)
 
 
-def _with_matrices(leader: BarrierLeader, rows: Array, w: Array) -> BarrierLeader:
-    """The narrow leader of `rows`, asset by period, found from `w`."""
-    (size, count), sums = rows.shape, leader.scalars
-    h, b = (
-        new_history(size, len(leader.local_norms) - 1),
-        new_barrier(size, sums["lam"], DRIFT_LIMIT),
-    )
-    h.rows[:size, :count], h.scalars["count"] = rows, count
-    rows = stored_rows(h)
-    revive(rows)
-    # At the leader, each row's growth is at least its largest entry over this count.
-    share = 1 / (count + size + 1)
-    b.point[:] = w if (w @ rows >= 0.1 * share * rows.max(axis=0)).all() else (w + 1 / size) / 2
-    narrow, sums["twins"] = Narrow(h, b, first_twins(rows)), True
+def _with_matrices(leader: BarrierLeader, lines: Lines, w: Array) -> BarrierLeader:
+    """The narrow leader of these rows, found from `w`."""
+    size, sums = len(lines), leader.scalars
+    h, tops = history_of(lines, len(leader.local_norms))
+    b = new_barrier(size, sums["lam"], DRIFT_LIMIT)
+    b.point[:] = w
+    keep_from_ruin(h, tops, b.point)
+    narrow, sums["twins"] = Narrow(h, b, first_twins(h.rows[:size], len(tops))), True
     _start_narrow(narrow, sums, w)
     return leader._replace(wide=None, narrow=narrow, row=np.zeros(size))
 

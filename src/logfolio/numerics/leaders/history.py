@@ -32,7 +32,7 @@ from logfolio.numerics.dense import (
     total,
 )
 from logfolio.numerics.leaders.exact_gradient import Sweep, new_sweep
-from logfolio.numerics.leaders.lines import PIECE, doubled, new_rows, revive
+from logfolio.numerics.leaders.lines import FAINT, PIECE, Lines, doubled, new_rows, revive
 from logfolio.numerics.leaders.remainder import new_singles
 from logfolio.numerics.leaders.tiles import (
     add_higher_moments,
@@ -156,20 +156,29 @@ def stored_rows(h: History) -> Array:
     return h.rows[:-1, : h.scalars["count"]]
 
 
-def resized_history(h: History, rows: Array, w: Array, cubic_allowed: bool = True) -> History:
-    """A history of `rows`, asset by period, anchored at `w`, with as much room as `h` had.
+def carried_lines(h: History, source: Array, newcomer: Array | float = 1.0) -> list[Array]:
+    """Views of the rows for the assets at `source`, where -1 is one that has earned `newcomer`."""
+    rows = stored_rows(h)
+    new = np.broadcast_to(newcomer, rows.shape[1])
+    return [new if was < 0 else rows[was] for was in source.tolist()]
 
-    `w` must earn something in every row, except that a row of zeros is revived.
-    """
-    size, count = rows.shape
-    if w.shape != (size,) or count > h.rows.shape[1]:
-        raise ValueError(f"Rows of shape {rows.shape} do not fit this history and anchor.")
-    resized = new_history(size, h.rows.shape[1] - 1, cubic_allowed)
-    resized.rows[:size, :count] = rows
-    revive(resized.rows[:size, :count])
-    resized.scalars["count"], resized.scalars["anchors"] = count, h.scalars["anchors"]
-    rebuild(resized, w)
-    return resized
+
+def history_of(lines: Lines, room: int) -> tuple[History, Array]:
+    """A history that awaits a `rebuild`, and what `revive` said of its rows."""
+    h = new_history(len(lines), room - 1)
+    h.scalars["count"] = len(lines[0])
+    rows = stored_rows(h)
+    for row, line in zip(rows, lines, strict=True):
+        row[:] = line
+    return h, revive(rows)
+
+
+def keep_from_ruin(h: History, tops: Array, w: Array) -> None:
+    """Move `w` towards even weights if some row nearly ruins it."""
+    rows = stored_rows(h)
+    # At any optimum, each row's growth is at least its largest entry over this count.
+    if not (w @ rows >= 0.1 * np.maximum(tops, FAINT) / (sum(rows.shape) + 1)).all():
+        w[:] = (w + 1 / len(w)) / 2
 
 
 @kernel

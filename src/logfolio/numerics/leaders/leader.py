@@ -11,11 +11,12 @@ from logfolio.numerics.dense import copy, dot, fill, largest, squared_distance
 from logfolio.numerics.leaders.history import (
     History,
     append,
+    carried_lines,
     evaluate,
+    history_of,
+    keep_from_ruin,
     new_history,
     rebuild,
-    resized_history,
-    stored_rows,
     with_more_room,
 )
 from logfolio.numerics.leaders.lines import revived_with
@@ -49,14 +50,11 @@ def resized_leader(leader: Leader, source: Array, own: Array, w: Array) -> Leade
 
     A source of -1 is a newcomer that has earned `own`, which is kept on the scale of the rows.
     """
-    rows = stored_rows(leader.history).take(source, axis=0)
-    size, count = rows.shape
-    rows[source < 0] = own[:count]
-    own[:count] = revived_with(rows, own[:count])
-    # At any optimum, each row's growth is at least its largest entry over this count.
-    if (w @ rows < 0.1 * rows.max(axis=0) / (count + size + 1)).any() or not (w @ rows).all():
-        w[:] = (w + 1 / size) / 2
-    history = resized_history(leader.history, rows, w)
+    old, size, count = leader.history, len(source), leader.history.scalars["count"]
+    history, tops = history_of(carried_lines(old, source, own[:count]), old.rows.shape[1])
+    own[:count] = revived_with(tops, own[:count])
+    keep_from_ruin(history, tops, w)
+    rebuild(history, w)
     return Leader(history, new_active_set(size), np.zeros(size), np.zeros((3, size)))
 
 

@@ -47,10 +47,10 @@ def new_matcher(size: int, horizon: int | None, window: int) -> Matcher:
 def matcher_after(rows: Array, horizon: int, window: int) -> Matcher:
     """A matcher that has `rows` and their moments, but none of their distances."""
     m, seen = new_matcher(len(rows), horizon, window), rows.shape[1]
-    m.rows[:, :seen] = rows = np.minimum(rows, 1e100)
-    for power in (1, 2) if seen else ():
-        sums = ((rows - 1) ** power).sum(axis=0)
-        m.moments[power - 1, 1 : seen + 1] = np.convolve(sums, np.ones(window))[:seen]
+    excess = np.minimum(rows, 1e100, out=m.rows[:, :seen]) - 1
+    if seen:
+        sums = excess.sum(axis=0), np.einsum("is,is->s", excess, excess)
+        m.moments[:, 1 : seen + 1] = [np.convolve(own, np.ones(window))[:seen] for own in sums]
     return m
 
 

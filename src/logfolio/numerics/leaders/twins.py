@@ -11,10 +11,22 @@ from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.dense import fill, largest
 
 
-def first_twins(rows: Array) -> Array:
-    """For each asset, a line of `rows`, the first one that has the same line."""
-    first: dict[bytes, int] = {}
-    return np.array([first.setdefault(line.tobytes(), i) for i, line in enumerate(rows)], np.int64)
+def first_twins(rows: Array, periods: int) -> Array:
+    """For each asset, a line of `rows`, the first one that is the same over so many periods."""
+    twin = np.arange(len(rows))
+    _find_twins(rows, periods, twin)
+    return twin
+
+
+@kernel
+def _find_twins(rows: Array, periods: int, twin: Array) -> None:
+    for i in range(len(twin)):
+        for first in range(i):
+            if twin[first] == first and twin[i] == i:
+                t = periods  # From the end, since all late listings begin alike.
+                while t and rows[i, t - 1] == rows[first, t - 1]:
+                    t -= 1
+                twin[i] = i if t else first
 
 
 @kernel

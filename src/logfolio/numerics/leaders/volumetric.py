@@ -12,7 +12,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import inline_kernel
 from logfolio.numerics.compiler.scalars import Scalars, scalars
-from logfolio.numerics.leaders.history import is_full, stored_rows, with_more_room
+from logfolio.numerics.leaders.history import carried_lines, is_full, with_more_room
 from logfolio.numerics.leaders.lines import revive
 from logfolio.numerics.leaders.volumetric_narrow import Narrow, follow_narrow, narrow_of
 from logfolio.numerics.leaders.volumetric_wide import Pull, follow_wide, new_pull, settle_wide
@@ -97,9 +97,7 @@ def resize(leader: Volumetric, source: Array, w: Array) -> Volumetric:
         carry(old, wide, source, w)
     else:
         history = leader.narrow.history
-        rows = stored_rows(history).take(source, axis=0)
-        rows[source < 0] = 1.0
-        wide = _wide_of(rows, history.rows.shape[1])
+        wide = _wide_of(np.array(carried_lines(history, source)), history.rows.shape[1])
     pull = new_pull(size, is_whole=False)
     sums["needs_matrices"] = not settle_wide(wide, pull, sums, w)
     return resume(Volumetric(wide, pull, None, np.zeros(size), sums), w)

@@ -26,8 +26,8 @@ from logfolio.numerics.leaders.history import (
     NEWEST,
     History,
     append,
+    history_of,
     may_be_cubic,
-    new_history,
     rebuild,
 )
 from logfolio.numerics.leaders.leverages import (
@@ -37,7 +37,6 @@ from logfolio.numerics.leaders.leverages import (
     from_rows,
     new_leverages,
 )
-from logfolio.numerics.leaders.lines import revive
 from logfolio.numerics.leaders.repeats import Repeats, count_repeats, new_repeats
 from logfolio.numerics.simplex import normalise
 
@@ -65,10 +64,8 @@ class Narrow(NamedTuple):
 
 def narrow_of(rows: Array, room: int, w: Array, sums: Scalars) -> Narrow:
     """For `rows`, asset by period, with `w` moved to their leader. `sums` is the leader's."""
-    size, count = rows.shape
-    history, barrier = new_history(size, room - 1), new_barrier(size, sums["lam"])
-    history.rows[:size, :count], history.scalars["count"] = rows, count
-    revive(history.rows[:size, :count])
+    size = len(rows)
+    history, barrier = history_of(rows, room)[0], new_barrier(size, sums["lam"])
     barrier.point[:] = w
     narrow = Narrow(
         history,

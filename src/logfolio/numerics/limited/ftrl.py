@@ -17,13 +17,14 @@ from logfolio.numerics.leaders.ftrl import FEW_ASSETS, MANY_ASSETS, record_norm
 from logfolio.numerics.leaders.history import (
     History,
     append,
+    carried_lines,
+    history_of,
     is_full,
-    new_history,
     rebuild,
     stored_rows,
     with_more_room,
 )
-from logfolio.numerics.leaders.lines import doubled, revive
+from logfolio.numerics.leaders.lines import Lines, doubled
 from logfolio.numerics.leaders.wide import (
     MOST_SHARE,
     Wide,
@@ -180,10 +181,10 @@ def resize(leader: LimitedLeader, region: Region, source: Array, guess: Array) -
         carry(old, wide, source, point)
         return _settled(resized._replace(wide=wide))
     assert leader.narrow is not None
-    rows = stored_rows(leader.narrow.history).take(source, axis=0)
-    rows[source < 0] = 1.0
+    lines = carried_lines(leader.narrow.history, source)
     if size <= FEW_ASSETS:
-        return _with_matrices(resized, rows)
+        return _with_matrices(resized, lines)
+    rows = np.array(lines)
     wide, count = new_wide(size, len(leader.local_norms)), rows.shape[1]
     wide.rows[:count], wide.squares[:] = rows.T, np.square(rows - 1).sum(axis=1)
     sums = wide.scalars
@@ -209,14 +210,13 @@ def _settled(leader: LimitedLeader) -> LimitedLeader:
     return _with_matrices(leader, listed_rows(wide).T)
 
 
-def _with_matrices(leader: LimitedLeader, rows: Array) -> LimitedLeader:
-    """The leader of `rows`, asset by period, found from the present point."""
-    walls, (size, count) = leader.walls, rows.shape
-    h = new_history(size, len(leader.local_norms) - 1)
-    h.rows[:size, :count], h.scalars["count"] = rows, count
+def _with_matrices(leader: LimitedLeader, lines: Lines) -> LimitedLeader:
+    """The leader of these rows, found from the present point."""
+    walls, allowed = leader.walls, list(lines)
+    for asset in leader.barred:
+        allowed[asset] = np.zeros(len(lines[0]))
+    h = history_of(allowed, len(leader.local_norms))[0]
     rows = stored_rows(h)
-    rows[leader.barred] = 0.0
-    revive(rows)
     rows[leader.barred] = walls.point @ rows
     narrow = Narrow(h, new_inverse(walls))
     _start_narrow(walls, narrow, leader.scalars, leader.downhill)

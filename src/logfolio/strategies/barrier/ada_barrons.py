@@ -35,10 +35,12 @@ from logfolio.numerics.leaders.barrier_leader import follow, settle
 from logfolio.numerics.leaders.history import (
     TILE,
     History,
+    carried_lines,
     forget,
+    history_of,
     is_full,
     new_history,
-    resized_history,
+    rebuild,
     stored_rows,
     with_more_room,
 )
@@ -217,12 +219,12 @@ class AdaBARRONS(CompiledStrategy):
         """The epoch goes on, with the constants of the new number of assets."""
         size, before = change.size, state.scalars
         leader = change.carry_weights(state.leader.point)
-        rows = change.carry(stored_rows(state.history), 1.0, axis=0)
-        new = self._new_state(resized_history(state.history, rows, leader), before["horizon"])
-        sums, rows = new.scalars, stored_rows(new.history)
+        lines, room = carried_lines(state.history, change.source), state.history.rows.shape[1]
+        new = self._new_state(history_of(lines, room)[0], before["horizon"])
+        rebuild(new.history, leader)
+        sums, excess = new.scalars, stored_rows(new.history) - 1
         for name in ("beta", "restarts", "capped"):
             sums[name] = before[name]
-        sums["worst"], sums["longest"] = math.inf, size * rows.var(axis=0).max(initial=0.0)
         if weights.min() < sums["floor"]:
             above = np.maximum(weights - sums["floor"], 0.0)
             weights[:] = sums["floor"] + (1 - size * sums["floor"]) * above / above.sum()
@@ -231,7 +233,10 @@ class AdaBARRONS(CompiledStrategy):
         depth = change.carry(len(state.lows) * state.lows, 1.0)
         new.lows[:] = depth / size
         new.mirror.lam[:] = depth ** (1 / sums["log_horizon"]) / sums["eta"]
-        new.curvature[:] = sums["beta"] * ((rows - 1) @ (rows - 1).T + size * np.eye(size))
+        new.curvature[:] = sums["beta"] * (excess @ excess.T + size * np.eye(size))
+        excess -= excess.mean(axis=0)
+        sums["worst"] = math.inf
+        sums["longest"] = np.einsum("is,is->s", excess, excess).max(initial=0.0)
         return new
 
     def _new_state(self, history: History, horizon: int) -> State:
