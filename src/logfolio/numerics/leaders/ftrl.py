@@ -1,7 +1,8 @@
 """Follow the leader of the log loss plus a log barrier, by the cheapest way that is certified.
 
 A leader is `wide`, with no matrix, until its passes have cost more than matrices would have.
-Then it is `narrow`. The other of the two is None, so Numba compiles only the one in use.
+Then it is `narrow`, unless the universe changes too often for matrices to pay. The other of the
+two is None, so Numba compiles only the one in use.
 """
 
 import math
@@ -41,12 +42,15 @@ from logfolio.numerics.leaders.wide import (
     solve,
     with_room,
 )
-from logfolio.numerics.leaders.wide_passes import leverage, listed_rows, tighten
+from logfolio.numerics.leaders.wide_passes import leverage, listed_rows, passes_per_round, tighten
 from logfolio.numerics.leaders.wide_passes import settle as settle_by_passes
 from logfolio.numerics.simplex import reward
 
 FEW_ASSETS = 64
 """Up to here a round with matrices costs less than a single pass, so they are used at once."""
+
+FEW_RESIZES = 16
+"""So many changes of universe tell too little of how often they come."""
 
 MANY_ASSETS = 1000
 """Beyond this an inversion takes seconds, so matrices are used only if passes prove nothing."""
@@ -101,6 +105,7 @@ def new_barrier_leader(
         stability=0.0,  # The sum in Lemma 1, with what those errors can add.
         twins=True,
         norm_is_due=False,
+        resizes=0,
         capped=0,  # The rounds that reached an iteration cap.
     )
     return BarrierLeader(wide, narrow, optimistic or None, np.zeros(size), local_norms, sums)
@@ -217,13 +222,24 @@ def resize(leader: BarrierLeader, source: Array, w: Array) -> BarrierLeader:
     """
     size, sums = len(source), leader.scalars
     wide, narrow, optimistic, row, local_norms, _ = leader
-    if narrow is not None and size <= FEW_ASSETS:
+    sums["resizes"] += 1
+    if narrow is not None and size <= FEW_ASSETS and not _changes_too_often(narrow.history, sums):
         return _with_matrices(leader, carried_lines(narrow.history, source), w)
     old, wide = resized_wide(wide or _without_matrices(leader), size)
     _carry_and_solve(old, wide, source, sums, w)
     row = row if len(row) == size else np.empty(size)
     leader = BarrierLeader(wide, None, optimistic, row, local_norms, sums)
     return leader if sums["error"] < math.inf else resume(leader, w)
+
+
+def _changes_too_often(h: History, sums: Scalars) -> bool:
+    """Whether new matrices at each change of universe have become dearer than passes would be."""
+    if sums["resizes"] < FEW_RESIZES:
+        return False
+    size, count = len(h.anchor), max(int(h.scalars["count"]), 1)
+    volatility = math.sqrt(h.scalars["squares"] / (count * size))
+    passes = passes_per_round(count, size, volatility, sums["lam"], sums["tol"])
+    return bool(passes * count / sums["resizes"] + 2 < size / 4)  # Matrices cost size / 4 passes.
 
 
 @steady_kernel
