@@ -11,6 +11,7 @@ from relisting import relisted_daily
 
 import logfolio as lf
 from logfolio.numerics.leaders import ftrl
+from logfolio.numerics.leaders.twins import first_twins
 
 
 def sectors(periods, assets, volatility):
@@ -145,6 +146,7 @@ def changing(sizes, market, lam, **options):
 
 SIZES = {
     "few": [6] * 80,
+    "some": [40] * 80,
     "many": [150] * 80,
     "growing": list(range(2, 160, 2)),
     "shrinking": list(range(158, 0, -2)),
@@ -158,6 +160,20 @@ SIZES = {
 def test_listings_give_the_leader_of_the_filled_in_history(sizes, volatility, lam):
     for leader, rows, w in changing(SIZES[sizes], lognormal(80, 160, volatility), lam):
         assert_as_claimed(leader, rows, w, lam)
+
+
+@pytest.mark.parametrize(("size", "drops"), [(6, False), (40, True)])
+def test_matrices_are_dropped_where_daily_listings_make_them_dear(size, drops):
+    steps = changing([size] * 60, lognormal(60, size, 0.02), 1)
+    is_wide = [leader.narrow is None for leader, _, _ in steps]
+    assert not any(is_wide[: ftrl.FEW_RESIZES]) and is_wide[-1] == drops
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_twins_are_the_lines_that_are_equal_so_far(seed):
+    rows = np.random.default_rng(seed).integers(2, size=(30, 9)).astype(float)
+    lines = [tuple(line) for line in rows[:, :seed]]
+    assert first_twins(rows, seed).tolist() == [lines.index(line) for line in lines]
 
 
 @pytest.mark.parametrize("blur", [0, 1e-200])
