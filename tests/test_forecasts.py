@@ -7,6 +7,7 @@ from helpers import lognormal, race
 import logfolio as lf
 from logfolio.backtesting import costs
 from logfolio.backtesting.costs import effort_of, suits_threads, workload_of
+from logfolio.learning.effort import Workload
 
 
 @pytest.mark.parametrize("volatility", [0.002, 0.02, 0.2])
@@ -16,6 +17,31 @@ def test_the_volatility_is_that_between_quoted_assets(volatility):
     work = workload_of(lf.Market.from_relatives(x))
     assert work.volatility == pytest.approx(volatility, rel=0.1)
     assert (work.periods, work.n_assets, work.changes, work.has_gaps) == (3000, 30, 1, True)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3, 0.9])
+def test_the_correlation_is_the_market_share_of_variance(correlation):
+    market = lf.markets.lognormal(3000, 100, correlation=correlation, seed=0)
+    assert workload_of(market).correlation == pytest.approx(correlation, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["lb-ftrl", "ftl", "ada-barrons", "corn"])
+def test_a_change_of_universe_is_forecast_to_cost_more_after_a_long_history(name):
+    effort = lf.strategy(name).effort
+    short, long = (
+        effort(Workload(periods, 30, changes=20)).seconds - effort(Workload(periods, 30)).seconds
+        for periods in (1000, 100_000)
+    )
+    assert long > 10 * short > 0
+
+
+def test_matches_are_forecast_to_cost_time():
+    work = Workload(5000, 30)
+    for few, many in (
+        ("corn:rho=0.9", "corn:rho=-0.9"),
+        ("bk:mixture=false,radius=0.01", "bk:mixture=false"),
+    ):
+        assert 3 * lf.strategy(few).effort(work).seconds < lf.strategy(many).effort(work).seconds
 
 
 @pytest.mark.parametrize("name", ["lb-ftrl", "vb-ftrl", "universal", "ftl", "mix"])

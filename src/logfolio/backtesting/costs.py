@@ -17,7 +17,7 @@ from logfolio.learning.strategy import Strategy
 from logfolio.numerics.compiler.kernels import kernel
 
 LONG_RUN_SECONDS = 600
-CHANGE_OPERATIONS = 1.2e5
+CHANGE_OPERATIONS = 2e5
 """What a listing or a delisting costs each part of a strategy."""
 SAMPLED_ROWS, SAMPLED_ASSETS = 64, 256
 YARDSTICK_SECONDS = 4.5e-6
@@ -27,8 +27,8 @@ _NEVER_LONG = LONG_RUN_SECONDS / 20
 
 def workload_of(market: Market) -> Workload:
     changes, has_gaps = len(market.listing_changes), len(market.status) > 0
-    volatility = _volatility_of(market.values)
-    return Workload(market.periods, market.most_listed, volatility, changes, has_gaps)
+    volatility, correlation = _moves_of(market.values)
+    return Workload(market.periods, market.most_listed, volatility, changes, has_gaps, correlation)
 
 
 def effort_of(strategy: Strategy, market: Market) -> Effort:
@@ -44,7 +44,7 @@ def suits_threads(strategy: Strategy, market: Market) -> bool:
     """Not where Python's work at listings prevails. Threads would fight over the interpreter."""
     relisting = _relisting(strategy.implementation(), len(market.listing_changes))
     return strategy.is_built_in and (
-        not relisting or effort_of(strategy, market).operations > 3 * relisting
+        not relisting or effort_of(strategy, market).operations > 2 * relisting
     )
 
 
@@ -53,18 +53,24 @@ def _relisting(rule: Rule, changes: int) -> float:
 
 
 @kernel
-def _volatility_of(values: Array) -> float:
-    """From the ratios between the quoted neighbours in some rows. A zero counts as a wild move."""
-    distance = pairs = 0.0
+def _moves_of(values: Array) -> tuple[float, float]:
+    """The volatility and the correlation, from the quoted neighbours in some rows.
+
+    A zero counts as a wild move.
+    """
+    apart = together = pairs = 0.0
     for t in range(0, len(values), 1 + len(values) // SAMPLED_ROWS):
         before = math.nan
         for i in range(min(values.shape[1], SAMPLED_ASSETS)):
             value = values[t, i]
             if value + before > 0.0:
-                distance += abs(value - before) / (value + before)
+                apart += abs(value - before) / (value + before)
+                together += abs(value + before - 2.0)
                 pairs += 1.0
             before = before if math.isnan(value) else value
-    return max(math.sqrt(math.pi) * distance / max(pairs, 1.0), 1e-6)
+    # Two moves differ with a variance of 1 - correlation, and add up with one of 1 + correlation.
+    ratio = min(2.0 * apart / max(together, 1e-300), 1.0) ** 2
+    return max(math.sqrt(math.pi) * apart / max(pairs, 1.0), 1e-6), (1.0 - ratio) / (1.0 + ratio)
 
 
 def check_effort(strategy: Strategy, market: Market, effort: Effort) -> None:

@@ -33,6 +33,8 @@ class CompiledStrategy(Strategy):
     """
 
     rule: ClassVar[Step]
+    operations_per_asset: ClassVar[float] = 15.0
+    """For `effort`: what a period of a closed-form rule costs, with its books."""
 
     def __init_subclass__(cls) -> None:
         if not is_ours(cls):
@@ -43,7 +45,7 @@ class CompiledStrategy(Strategy):
         return compiled_loop(type(self).rule, report, self.needs_holdings)
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(work.periods * (250 + 12.0 * work.n_assets))
+        return Effort(work.periods * self.operations_per_asset * (15 + work.n_assets))
 
     def step(self, weights: Array, relatives: Array, state: Any, *now: Any) -> ArrayLike:
         if not isinstance(state, Learner):

@@ -29,14 +29,24 @@ class Workload(NamedTuple):
     changes: int = 0
     """How often assets list or delist."""
     has_gaps: bool = False
+    correlation: float = 0.3
+    """The share of an asset's variance that is the whole market's."""
 
 
 def summed(efforts: Iterable[Effort]) -> Effort:
     return Effort(*map(sum, zip(*efforts, strict=True)))
 
 
+def rebuilding(work: Workload) -> float:
+    """The operations that a history's moments take at all the changes of universe."""
+    periods, size = work.periods, work.n_assets
+    return work.changes * (8e5 + periods * size * (9 + size / 13) + size**3 / 20)
+
+
 def exact_leader_effort(work: Workload) -> Effort:
     """For a leader without a barrier. Its passes lengthen until third moments take over."""
     periods, size, wildness = work.periods, work.n_assets, math.sqrt(work.volatility)
-    per_round = 3000 + wildness * size * (10 * size + 0.3 * min(periods, 50 * size**2))
-    return Effort(periods * per_round, periods * size + 5.0 * size**2)
+    passing = min(periods, 50 * size**2)
+    per_round = 3000 + wildness * size * (11 * size + 0.65 * passing)
+    per_round += size * passing / 50 if size <= 64 else 0
+    return Effort(periods * per_round + rebuilding(work), periods * size + 8.0 * size**2)

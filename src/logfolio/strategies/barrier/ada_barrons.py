@@ -9,7 +9,7 @@ import numpy as np
 from logfolio.core.arrays import Array
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, Workload
+from logfolio.learning.effort import Effort, Workload, rebuilding
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About
@@ -207,7 +207,8 @@ class AdaBARRONS(CompiledStrategy):
 
     def effort(self, work: Workload) -> Effort:
         periods, n_assets = work.periods, work.n_assets
-        return Effort(periods * (4000 + 6.0 * n_assets**2), periods * n_assets + 7.0 * n_assets**2)
+        operations = periods * 4000 + (6.0 * periods + 100 * work.changes) * n_assets**2
+        return Effort(operations + 1.5 * rebuilding(work), periods * n_assets + 9.0 * n_assets**2)
 
     def initial_state(self, setting: Setting) -> State:
         size, horizon = setting.n_assets, max(setting.horizon or 0, 2)

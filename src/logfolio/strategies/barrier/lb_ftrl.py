@@ -8,7 +8,7 @@ from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.parameters import parameter
 from logfolio.learning.built_in import CompiledStrategy
-from logfolio.learning.effort import Effort, Workload
+from logfolio.learning.effort import Effort, Workload, rebuilding
 from logfolio.learning.loop import Now
 from logfolio.learning.setting import Change, Setting, SoFar
 from logfolio.learning.strategy import About, Strategy
@@ -75,13 +75,15 @@ class LogBarrierFTRL(CompiledStrategy):
         periods, size, volatility = work[:3]
         curvature = volatility**2 * periods / (self.lam * size**2)  # The rows' over the barrier's.
         with_matrices = 1400 + size**2 * (1 + 30 * size**0.4 * curvature / (0.4 + curvature))
-        if size <= ftrl.FEW_ASSETS:
-            return Effort(periods * with_matrices, 1.5 * periods * size + 5.0 * size**2)
+        narrow = periods * with_matrices + rebuilding(work)
+        if size <= ftrl.FEW_ASSETS and work.changes < 2 * ftrl.FEW_RESIZES:
+            return Effort(narrow, 1.5 * periods * size + 5.0 * size**2)
         passes = passes_per_round(periods, size, volatility, self.lam, self.tol)
-        per_round = 500 + 15.0 * size + passes * (periods * size + 2 * CALL_COST)
-        if size <= ftrl.MANY_ASSETS:
-            per_round = min(per_round, with_matrices)
-        return Effort(periods * per_round, 1.0 * periods * size)
+        wide = periods * (500 + 15.0 * size + passes * (periods * size + 2 * CALL_COST))
+        wide += work.changes * (1e5 + periods * min(2 * size, 5e4 / size))
+        if wide < narrow or size > ftrl.MANY_ASSETS:
+            return Effort(wide, 1.2 * periods * size)
+        return Effort(narrow, 2.5 * periods * size + 8.0 * size**2)  # It has both for a moment.
 
     def within_limits(self) -> Strategy:
         return LimitedFTRL(self)

@@ -63,6 +63,8 @@ class VolumetricFTRL(CompiledStrategy):
         early, late = min(periods, limit), max(periods - limit, 0)
         passes = 1.2 * (early / limit) ** 4 if d > MOST_ASSETS_FOR_CUBIC else 0
         operations = early * (2000 + 50.0 * d + passes * early * d)
+        per_change = 1e5 + periods * min(6 * d, 2e4 / d) + late * d * (200 + d * d)
+        operations += work.changes * per_change
         if not late:
             return Effort(operations, periods * d)
         if d <= MOST_ASSETS_FOR_CUBIC:

@@ -157,7 +157,7 @@ class _InHindsight(Strategy):
 
     def effort(self, work: Workload) -> Effort:
         periods, n_assets = work.periods, work.n_assets
-        return Effort(periods * (200 + 20.0 * n_assets), periods * min(n_assets, 200))
+        return Effort(periods * (200 + 30.0 * n_assets), 2.0 * periods)
 
     def resize(self, state: Any, weights: Array, change: Change) -> Any:
         return state

@@ -51,6 +51,7 @@ class WeakAggregation(FromWeights):
         newcomer="that of an asset with the portfolio's wealth",
     )
     rule = _step
+    operations_per_asset = 30.0
 
     def initial_state(self, setting: Setting) -> State:
         return self._state(np.zeros(setting.n_assets), setting)

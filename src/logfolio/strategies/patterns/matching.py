@@ -1,6 +1,8 @@
 """Strategies that hold the best CRP on the periods that followed similar windows."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +73,16 @@ class _Matching(CompiledStrategy):
         return 1e-5
 
     def effort(self, work: Workload) -> Effort:
-        periods, n_assets = work.periods, work.n_assets
-        per_row = 1.2 * n_assets + 0.06 * n_assets**2
-        per_round = 1.2e4 + 0.06 * n_assets**3 + periods / 2 * per_row
-        return Effort(periods * per_round, 2.0 * periods * n_assets + 2.0 * n_assets**2)
+        periods, size = work.periods, work.n_assets
+        matches = self._matches(work)
+        per_round = 5000 + periods / 2 * (40 + 0.3 * size) + 40 * min(matches, 1) * size**2
+        per_round += matches * (22 + 11 * size + size**2 / 10)
+        operations = periods * per_round + work.changes * (1.3e6 + 60 * periods * size)
+        return Effort(operations, periods * (2 * size + self.window + 5.0) + 6 * size**2)
+
+    def _matches(self, work: Workload) -> float:
+        """How many periods are likely to match halfway through."""
+        raise NotImplementedError
 
     def _state(self, setting: Setting, similarity: int, threshold: float) -> State:
         matcher = new_matcher(setting.n_assets, setting.horizon, self.window)
@@ -138,6 +146,11 @@ class CORN(_Matching):
             return Allocated(tuple(experts), Richest(self.top))
         return Experts(tuple(self._over_windows(rho=[self.rho]))) if self.mixture else self
 
+    def _matches(self, work: Workload) -> float:
+        common = work.correlation
+        variance = (common**2 + (1 - common) ** 2 / work.n_assets) / self.window
+        return work.periods / 2 * NormalDist(0, math.sqrt(variance)).cdf(-self.rho)
+
     def initial_state(self, setting: Setting) -> State:
         return self._state(setting, CORRELATED, self.rho)
 
@@ -174,6 +187,10 @@ class BNN(_Matching):
         shares = np.linspace(0.02, 0.52, self.levels).tolist()
         return Experts((FTL(), *self._over_windows(neighbours=shares)))
 
+    def _matches(self, work: Workload) -> float:
+        half = work.periods / 2
+        return self.neighbours * half if self.neighbours < 1 else min(self.neighbours, half)
+
     def initial_state(self, setting: Setting) -> State:
         return self._state(setting, NEAREST, self.neighbours)
 
@@ -202,6 +219,11 @@ class BK(_Matching):
             return self
         radii = [self.radius / level for level in range(1, self.levels + 1)]
         return Experts((FTL(), *self._over_windows(radius=radii)))
+
+    def _matches(self, work: Workload) -> float:
+        terms = self.window * work.n_assets  # The squared distance is nearly a chi-square.
+        reach = min(self.radius / work.volatility, 1e9) ** 2 * (1 - work.correlation) / 2
+        return work.periods / 2 * NormalDist(terms, math.sqrt(2 * terms)).cdf(reach)
 
     def initial_state(self, setting: Setting) -> State:
         return self._state(setting, WITHIN, self.radius)

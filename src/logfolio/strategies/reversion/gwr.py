@@ -57,6 +57,7 @@ class GWR(PerAssetStrategy):
         "heuristic", "olmar with a Gaussian-weighted average", "window d", "Cai and Ye (2019)"
     )
     rule = _step
+    operations_per_asset = 30.0
     per_asset = ("prices", "average")
 
     def initial_state(self, setting: Setting) -> State:

@@ -63,7 +63,7 @@ class RMR(PerAssetStrategy):
         return 1e-4  # The median is iterated, and the step magnifies its error.
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(work.periods * self.window * (1100 + 8.0 * work.n_assets))
+        return Effort(work.periods * self.window * (700 + 10.0 * work.n_assets))
 
     def initial_state(self, setting: Setting) -> State:
         size = setting.n_assets

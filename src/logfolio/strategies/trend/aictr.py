@@ -74,6 +74,7 @@ class AICTR(PerAssetStrategy):
         "Lai, Dai, Ren and Huang (2018)",
     )
     rule = _step
+    operations_per_asset = 50.0
     per_asset = ("prices", "forecasts")
 
     def initial_state(self, setting: Setting) -> State:

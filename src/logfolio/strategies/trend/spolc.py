@@ -94,7 +94,9 @@ class SPOLC(PerAssetStrategy):
     per_asset = ("recent",)
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(work.periods * self.window**2 * (200 + 3.0 * work.n_assets))
+        return Effort(
+            work.periods * self.window**2 * (200 + 10 * work.volatility**0.2 * work.n_assets)
+        )
 
     def initial_state(self, setting: Setting) -> State:
         shape = window, size = self.window, setting.n_assets

@@ -76,7 +76,7 @@ class SSPO(PerAssetStrategy):
     accuracy = 1e-6  # `zeta` magnifies the rounding of thousands of iterations.
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(work.periods * (1.5e5 + 100.0 * work.n_assets))
+        return Effort(work.periods * (1.5e5 + 100.0 * work.n_assets) + 6e5 * work.changes)
 
     def initial_state(self, setting: Setting) -> State:
         size = setting.n_assets

@@ -88,6 +88,7 @@ class UniversalPortfolio(CompiledStrategy):
         matrix = float(size**2) if travel > 2e-5 * size**2 else 0.0
         replays = 1 + min(work.changes / 2, REPLAYS_PER_PERIOD + FREE_REPLAYS / periods)
         operations = replays * periods * (2000 + 30.0 * size + matrix)
+        operations += 3e6 * min(work.changes, 100)  # Starting a replay.
         # Particles audit the moments, and then take over: the sooner, the more accurate they are.
         audits = 2 * math.log1p(max(travel - 0.1 - size / 40, 0))
         renewals = (
