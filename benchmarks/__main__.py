@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import features, interfaces, rivals, widths, workflows
+from benchmarks import features, forecasts, interfaces, rivals, widths, workflows
 
 PARTS = {
     "newton": rivals.newton,
@@ -16,6 +16,7 @@ PARTS = {
     "limits": features.limits,
     "cores": features.cores,
     "grid": interfaces.grid,
+    "forecasts": forecasts.forecasts,
     "stages": workflows.stages,
     "startup": workflows.startup,
     "live": workflows.live,

@@ -1,5 +1,6 @@
 """What mixes, limits, users' steps, the template and a second core cost or gain."""
 
+import statistics
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,10 +105,16 @@ def cores(options):
         ("universal, 20,000 x 50 at 30%", "universal", simulated(20_000, 50, options.seed, 0.3)),
     ):
         lf.compare(specs, market.select(end=200))
-        with one_core():
-            alone, expected = timed(lambda s=specs, m=market: lf.compare(s, m), 1)
-        together, found = timed(lambda s=specs, m=market: lf.compare(s, m), 1)
-        assert [one.log_wealth for one in found] == [one.log_wealth for one in expected]
+        alone, together = [], []
+        # In turns, since a shared machine's speed drifts.
+        while not alone or (len(alone) < 9 and sum(alone) < 10):
+            with one_core():
+                seconds, expected = timed(lambda s=specs, m=market: lf.compare(s, m), 0)
+            alone.append(seconds)
+            seconds, found = timed(lambda s=specs, m=market: lf.compare(s, m), 0)
+            together.append(seconds)
+            assert [one.log_wealth for one in found] == [one.log_wealth for one in expected]
+        alone, together = statistics.median(alone), statistics.median(together)
         row(label, duration(alone), duration(together), f"{alone / together:.2f}x")
     for name, market in real_sets("nyse-o"):
         for spec in chosen(["bk", "bnn"], options):

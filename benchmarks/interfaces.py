@@ -17,7 +17,7 @@ from benchmarks.tools import (
     simulated,
     step_time,
 )
-from logfolio.backtesting.costs import effort_of, slowness
+from logfolio.backtesting.costs import effort_of
 
 FEE = 0.001
 
@@ -38,27 +38,19 @@ def grid(options):
     tables = {f"{t:,} x {d}": prices_of(simulated(t, d, options.seed)) for t, d in shapes}
     tables["5,000 x 40, gaps and fees"] = with_gaps(simulated(5000, 40, options.seed), options.seed)
     markets = {label: lf.Market.from_prices(table) for label, table in tables.items()}
-    header("strategy", *tables, "step", "command", "forecast over time")
+    header("strategy", *tables, "step", "command")
     middle = markets["5,000 x 40"]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "prices.parquet")
         tables["5,000 x 40"].to_parquet(file)
         command("run", file, "-s", "crp")
         for name in chosen(lf.catalogue(), options):
-            strategy, times, misses = lf.strategy(name), {}, []
+            strategy, times = lf.strategy(name), {}
             for label, market in markets.items():
-                if (forecast := effort_of(strategy, market).seconds) <= options.budget:
+                if effort_of(strategy, market).seconds <= options.budget:
                     times[label] = backtest_time(name, market, FEE * market.has_gaps)[0]
-                    misses += [slowness() * forecast / times[label]] * (times[label] > 0.02)
             quick = times.get("5,000 x 40", np.inf)
             rows = list(middle.values[: 100 if quick > 0.1 else 2000])
             step = "-" if strategy.hindsight else duration(step_time(name, rows))
             whole = duration(command("run", file, "-s", name)[0]) if quick < np.inf else "-"
-            span = f"{min(misses):.1f} to {max(misses):.1f}" if misses else ""
-            row(
-                name,
-                *(duration(times[m]) if m in times else "-" for m in markets),
-                step,
-                whole,
-                span,
-            )
+            row(name, *(duration(times[m]) if m in times else "-" for m in markets), step, whole)

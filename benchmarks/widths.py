@@ -55,6 +55,11 @@ def wide(options):
     market = lf.Market.from_prices(changing_daily(2500, 2000, options.seed))
     for spec in chosen(["eg", "olmar", "lb-ftrl", "vb-ftrl", "universal"], options):
         _ratio(f"{spec}, 2,500 x 2,000 that change daily", backtest_time(spec, market)[0], base)
+    market = lf.Market.from_prices(changing(5000, 150, 45, options.seed))
+    base = backtest_time("eg", market)[0]
+    for spec in chosen(["lb-ftrl", "vb-ftrl", "universal", "ftl"], options):
+        label = f"{spec}, 5,000 x 150 of which 45 are listed, over eg there"
+        _ratio(label, backtest_time(spec, market)[0], base)
 
 
 def growth(options):
