@@ -104,7 +104,7 @@ def book(
     At a last moment, which no period follows, the trade is only written down.
     """
     sums = books.scalars
-    for t in range(start, stop):
+    for t in range(max(start, 0), stop):  # Spares each row the test for a negative index.
         held, entry = page.weights[t], page.entries[t]
         entry.kept, entry.traded, cash, homeless = _trade(
             books, limits, frozen, t, block.due[t], targets[t], held

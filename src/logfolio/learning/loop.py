@@ -111,7 +111,7 @@ def loop_over(step: Step, report: Report, from_holdings: bool) -> Loop:
         books: Any,
     ) -> int:
         deadline, timed = nanoseconds() + LONGEST_CALL if stop - start > 1 else 0, start + 1
-        for t in range(start, stop):
+        for t in range(max(start, 0), stop):  # Spares each row the test for a negative index.
             if t == timed:
                 if nanoseconds() > deadline:
                     return t
