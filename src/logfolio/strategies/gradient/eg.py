@@ -23,9 +23,8 @@ from logfolio.strategies.gradient.least import LEAST, Allowed, allowed
 from logfolio.strategies.gradient.scores import (
     NEWCOMER,
     add_and_compound,
-    add_and_weigh,
     carry_scores,
-    is_slight,
+    weigh_near_zero,
 )
 
 COMPOUNDED_PERIODS = 32
@@ -46,11 +45,14 @@ class State(NamedTuple):
 def _step(state: State, now: Now, w: Array) -> None:
     t, gain, rate = now.period, state.gain, state.rate
     reward(now.relatives, w, gain)
-    if not state.anytime and t % COMPOUNDED_PERIODS and is_slight(gain, rate):
-        add_and_compound(state.scores, state.powers, gain, rate, w)
+    mass = add_and_compound(state.scores, state.powers, gain, rate)
+    if not state.anytime and t % COMPOUNDED_PERIODS and mass > 0.0:
+        reciprocal = 1.0 / mass
+        for i in range(len(w)):
+            w[i] = state.powers[i] * reciprocal
         return
     rate = rate / math.sqrt(t + 1) if state.anytime else rate
-    add_and_weigh(state.scores, state.neutral, gain, rate, w)
+    weigh_near_zero(state.scores, state.neutral, rate, w)
     copy(w, state.powers)
 
 

@@ -1,8 +1,10 @@
 """Summed gains, which the exponential methods share, through a change of universe."""
 
+import math
+
 from logfolio.core.arrays import Array
 from logfolio.learning.setting import Change
-from logfolio.numerics.compiler.kernels import kernel
+from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.dense import largest, scale, total
 from logfolio.numerics.exponential import SLIGHT, exp, slight_exp
 from logfolio.numerics.simplex import softmax_below
@@ -25,10 +27,9 @@ def _weigh_again(scores: Array, neutral: Array, rate: float, w: Array) -> float:
 
 
 @kernel
-def add_and_weigh(scores: Array, neutral: Array, gain: Array, rate: float, w: Array) -> None:
-    """Add `gain` less 1 to the scores and `weigh` them, as a rule without seeking the best."""
+def weigh_near_zero(scores: Array, neutral: Array, rate: float, w: Array) -> None:
+    """`softmax`, as a rule without seeking the best score."""
     for i in range(len(w)):
-        scores[i] += gain[i] - 1.0
         w[i] = exp(rate * scores[i])
     mass = total(w)
     if 0.25 <= mass <= 4.0 * len(w):  # The best score is still near 0.
@@ -37,23 +38,19 @@ def add_and_weigh(scores: Array, neutral: Array, gain: Array, rate: float, w: Ar
         _weigh_again(scores, neutral, rate, w)
 
 
-@kernel
-def is_slight(gain: Array, rate: float) -> bool:
-    steep = 0
+@vector_kernel
+def add_and_compound(scores: Array, powers: Array, gain: Array, rate: float) -> float:
+    """Add `gain` less 1 to the scores, and let `powers` keep the ratios of exp(rate scores).
+
+    Returns their sum, or NaN if a gain was too steep for that, which spoils them.
+    """
+    mass = 0.0
     for i in range(len(gain)):
-        steep += not abs(rate * (gain[i] - 1.0)) <= SLIGHT
-    return steep == 0
-
-
-@kernel
-def add_and_compound(scores: Array, powers: Array, gain: Array, rate: float, w: Array) -> None:
-    """`add_and_weigh` for a gain that `is_slight`, given `powers` in the ratios of the last `w`."""
-    for i in range(len(w)):
-        scores[i] += gain[i] - 1.0
-        powers[i] *= slight_exp(rate * (gain[i] - 1.0))
-    reciprocal = 1.0 / total(powers)
-    for i in range(len(w)):
-        w[i] = powers[i] * reciprocal
+        excess = gain[i] - 1.0
+        scores[i] += excess
+        powers[i] *= slight_exp(rate * excess)
+        mass += powers[i] if abs(rate * excess) <= SLIGHT else math.nan
+    return mass
 
 
 def carry_scores(scores: Array, neutral: Array, rate: float, w: Array, change: Change) -> Array:
