@@ -135,6 +135,16 @@ def test_a_long_silence_is_a_delisting_and_a_later_quote_a_new_listing():
     assert patient.wealth.iloc[-1] == pytest.approx(50.5)
 
 
+@pytest.mark.parametrize(
+    ("spec", "wealth"), [("crp", 1.05 * 0.95 * 1.1), ("best-asset", 1.32), ("best-crp", 1.32)]
+)
+def test_an_asset_may_delist_and_list_again_at_one_moment(spec, wealth):
+    rows = [[1.1, 1], [np.nan, 0.9], [1.2, 1], [1, np.nan], [1, np.nan]]
+    short, long = (lf.Market.from_relatives(rows[:n], delist_after=1) for n in (3, 5))
+    for market in short, long.select(end=2), long:
+        assert lf.backtest(spec, market).wealth.iloc[2] == pytest.approx(wealth)
+
+
 def test_two_missed_months_are_no_delisting():
     table = pd.DataFrame(
         {"A": [1, _, _, 2], "B": 1.0}, pd.date_range("2024-01-31", periods=4, freq="ME")

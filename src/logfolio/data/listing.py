@@ -121,4 +121,9 @@ def status_table(
         for ruined in np.flatnonzero((values == 0).any(axis=0)):
             gone = np.argmax(values[:, ruined] == 0) + 1
             status[gone:, ruined], values[gone:, ruined] = OUT, np.nan
-    return status if status.any() else ALL_QUOTED
+    return unless_all_quoted(status, values)
+
+
+def unless_all_quoted(status: Array, values: Array) -> Array:
+    """An asset that delists and lists again at one moment shows only in its missing value."""
+    return status if status.any() or np.isnan(values).any() else ALL_QUOTED

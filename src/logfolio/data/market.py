@@ -22,6 +22,7 @@ from logfolio.data.listing import (
     Silence,
     checked_silence,
     status_table,
+    unless_all_quoted,
 )
 from logfolio.data.relatives import Kind, relatives_of
 from logfolio.data.signals import Signal, signals_in
@@ -271,7 +272,7 @@ class Market:
             status[waiting] = OUT
         market = self._changed(
             values=np.ascontiguousarray(values),
-            status=status if status.any() else ALL_QUOTED,
+            status=unless_all_quoted(status, values),
             assets=self.assets[columns],
             index=self.index[first:stop],
         )
