@@ -133,7 +133,7 @@ def _number(name: str, value: Any, kind: type, limits: Mapping[str, float]) -> A
         raise InputError(f"{name} must be a whole number below 2^53, not {value}.")
     for word, limit in limits.items():
         if not _LIMITS[word](number, limit):
-            rule = " and ".join(f"{word.replace('_', ' ')} {at:g}" for word, at in limits.items())
+            rule = " and ".join(f"{word.replace('_', ' ')} {at:.9g}" for word, at in limits.items())
             raise InputError(f"{name} must be {rule}, not {value}.")
     return kind(number)
 
