@@ -21,39 +21,28 @@ def change_at(market: Market, moment: int, columns: Columns, before: Setting) ->
     """`before` holds what was listed until this moment."""
     flips = market.flips_at(moment)
     lines = np.empty((3, before.n_assets + len(flips)), np.int64)
-    size, new = _flip(before.positions, flips, lines)
+    size, new = _flip(before.positions, flips, before.positions.searchsorted(flips), lines)
     setting = Setting(columns, lines[0, :size], before.horizon, moment)
     return Change(setting, lines[1, :size], lines[2, :new])
 
 
 @kernel
-def _flip(before: Array, flips: Array, lines: Array) -> tuple[int, int]:
-    """Drop the `flips` that are among the columns `before`, and add the others."""
+def _flip(before: Array, flips: Array, places: Array, lines: Array) -> tuple[int, int]:
+    """Drop the `flips` that are among the columns `before`, and add the others at `places`."""
     positions, source, newcomers = lines[0], lines[1], lines[2]
     size = new = old = 0
     for k in range(len(flips) + 1):
-        staying = before[old:]
-        count = _count_below(staying, flips[k]) if k < len(flips) else len(staying)
-        copy(staying[:count], positions[size:])
-        places = source[size:]
-        for i in range(count):
-            places[i] = old + i
-        size, old = size + count, old + count
+        staying, former = before[old : places[k] if k < len(flips) else len(before)], source[size:]
+        copy(staying, positions[size:])
+        for i in range(len(staying)):
+            former[i] = old + i
+        size, old = size + len(staying), old + len(staying)
         if k == len(flips) or (old < len(before) and before[old] == flips[k]):
             old += 1
         else:
             positions[size], source[size], newcomers[new] = flips[k], -1, size
             size, new = size + 1, new + 1
     return size, new
-
-
-@kernel
-def _count_below(rising: Array, value: int) -> int:
-    low, high = 0, len(rising)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < value else (low, middle)
-    return low
 
 
 def block_of(
