@@ -35,6 +35,13 @@ def test_a_change_of_universe_is_forecast_to_cost_more_after_a_long_history(name
     assert long > 10 * short > 0
 
 
+def test_particles_are_forecast_only_where_they_will_be_drawn():
+    few, many = lf.strategy("universal"), lf.strategy("universal:particles=16000000")
+    calm, wild = Workload(500, 30, 0.015), Workload(500, 30, 0.5)
+    assert many.effort(calm) == few.effort(calm)
+    assert many.effort(wild).seconds > 100 * few.effort(wild).seconds
+
+
 def test_matches_are_forecast_to_cost_time():
     work = Workload(5000, 30)
     for few, many in (

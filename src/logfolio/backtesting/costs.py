@@ -65,11 +65,11 @@ def _moves_of(values: Array) -> tuple[float, float]:
             value = values[t, i]
             if value + before > 0.0:
                 apart += abs(value - before) / (value + before)
-                together += abs(value + before - 2.0)
+                together += 2.0 * abs(value + before - 2.0) / (value + before + 2.0)
                 pairs += 1.0
             before = before if math.isnan(value) else value
     # Two moves differ with a variance of 1 - correlation, and add up with one of 1 + correlation.
-    ratio = min(2.0 * apart / max(together, 1e-300), 1.0) ** 2
+    ratio = min(apart / max(together, 1e-300), 1.0) ** 2
     return max(math.sqrt(math.pi) * apart / max(pairs, 1.0), 1e-6), (1.0 - ratio) / (1.0 + ratio)
 
 

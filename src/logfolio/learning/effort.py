@@ -49,4 +49,5 @@ def exact_leader_effort(work: Workload) -> Effort:
     passing = min(periods, 50 * size**2)
     per_round = 3000 + wildness * size * (11 * size + 0.65 * passing)
     per_round += size * passing / 50 if size <= 64 else 0
-    return Effort(periods * per_round + rebuilding(work), periods * size + 8.0 * size**2)
+    numbers = (periods * size + 4.0 * size**2) * (2 if work.changes else 1)
+    return Effort(periods * per_round + rebuilding(work), numbers)

@@ -78,7 +78,8 @@ class _Matching(CompiledStrategy):
         per_round = 5000 + periods / 2 * (40 + 0.3 * size) + 40 * min(matches, 1) * size**2
         per_round += matches * (22 + 11 * size + size**2 / 10)
         operations = periods * per_round + work.changes * (1.3e6 + 60 * periods * size)
-        return Effort(operations, periods * (2 * size + self.window + 5.0) + 6 * size**2)
+        numbers = periods * (2 * size + self.window + 5.0) + 2.5 * size**2
+        return Effort(operations, numbers * (2 if work.changes else 1))
 
     def _matches(self, work: Workload) -> float:
         """How many periods are likely to match halfway through."""

@@ -94,9 +94,8 @@ class SPOLC(PerAssetStrategy):
     per_asset = ("recent",)
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(
-            work.periods * self.window**2 * (200 + 10 * work.volatility**0.2 * work.n_assets)
-        )
+        per_pair = 200 + 10 * work.volatility**0.2 * work.n_assets
+        return Effort(work.periods * self.window**2 * per_pair)
 
     def initial_state(self, setting: Setting) -> State:
         shape = window, size = self.window, setting.n_assets

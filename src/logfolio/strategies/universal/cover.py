@@ -89,13 +89,15 @@ class UniversalPortfolio(CompiledStrategy):
         replays = 1 + min(work.changes / 2, REPLAYS_PER_PERIOD + FREE_REPLAYS / periods)
         operations = replays * periods * (2000 + 30.0 * size + matrix)
         operations += 3e6 * min(work.changes, 100)  # Starting a replay.
-        # Particles audit the moments, and then take over: the sooner, the more accurate they are.
-        audits = 2 * math.log1p(max(travel - 0.1 - size / 40, 0))
-        renewals = (
-            7 * math.sqrt(size) * math.log(max(travel * (self.particles or 4096) / 20_000, 1))
-        )
-        operations += (audits + renewals) * count * (300 * (size + 4) + periods * (0.2 + size / 50))
-        operations += periods * count * size / 4 * min(renewals / 5, 1)
+        # Particles audit the moments, the sooner the more accurate they are, and then take over.
+        audits = 2.7 * math.log(max(60 / size * travel * (count / 4096) ** (1 / 3), 1))
+        renewals = 5 * math.sqrt(size) * math.log(max(travel / 3, 1))
+        count = self._count(size, int(renewals))
+        if size > 40:  # In time no law fits, and each renewal moves the particles many times.
+            renewals *= 1 + min(size / 100, 1) * max(renewals - 25, 0) / 9
+        per_particle = 70 * (size + 4) + periods * (0.2 + size / 60)
+        operations += (audits + renewals) * (8e6 + count * per_particle)
+        operations += periods * count * size / 8 * min(renewals / 5, 1)
         particles = history / 2 + 6 * count * size if audits else 0
         return Effort(operations, history + matrix + particles)
 
@@ -118,8 +120,7 @@ class UniversalPortfolio(CompiledStrategy):
             return state
         if len(weights) <= MOST_ASSETS_EXACT:
             return integral.with_quadrature(state, self.prior, weights)
-        # Errors add up over renewals, so a run that needs many gets more particles.
-        particles = self._count(len(weights), doublings=min(2, int(sums["resamplings"]) // 32))
+        particles = self._count(len(weights), int(sums["resamplings"]))
         renew = integral.renewed if sums["form"] == PARTICLES else integral.checked_moments
         with one_blas_thread:  # Its threads would go on spinning where the particles need a core.
             state = renew(state, self.prior, particles, self._random(state))
@@ -130,8 +131,9 @@ class UniversalPortfolio(CompiledStrategy):
             weights[:] = integral.mean_of(state)
         return state
 
-    def _count(self, n_assets: int, doublings: int = 0) -> int:
-        more = min(4096 << doublings, 2**17 // n_assets)
+    def _count(self, n_assets: int, renewals: int = 0) -> int:
+        # Errors add up over renewals, so a run that needs many gets more particles.
+        more = min(4096 << min(2, renewals // 32), 2**17 // n_assets)
         wanted = self.particles or min(max(4096, more, 16 * n_assets), 16384)
         return 1 << (wanted - 1).bit_length()  # Sobol points come in powers of two.
 
