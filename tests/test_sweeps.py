@@ -16,6 +16,7 @@ from helpers import (
 from matplotlib.figure import Figure
 
 import logfolio as lf
+from logfolio.output.formatting import notes_of
 from logfolio.sweeps import plan, selection
 from logfolio.sweeps.cells import FIGURES
 
@@ -267,3 +268,13 @@ def test_the_command(tmp_path):
     assert (
         "1,000,000" in logfolio("sweep", "demo", "-s", "olmar:window=2..9999999", status=2).stderr
     )
+
+
+def test_a_note_about_some_of_the_markets_names_them():
+    market = lf.Market.from_relatives([[1, 2]])
+    first, second = (
+        market.described("a", "", ["Both.", "One."]),
+        market.described("b", "", ["Both."]),
+    )
+    assert notes_of([first, first]) == ["Both.", "One."]
+    assert notes_of([first, second, first]) == ["Both.", "a: One."]

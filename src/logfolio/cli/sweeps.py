@@ -1,7 +1,6 @@
 """`logfolio sweep`."""
 
 import shlex
-import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from logfolio.cli.figures import check_figure, check_report, save_figure
 from logfolio.cli.options import AsJson, Data, Flags, flag, rate, refuse_to_overwrite, with_flags
 from logfolio.cli.reading_flags import READING, SPAN
 from logfolio.cli.trading_flags import TRADING
+from logfolio.output.formatting import notes_of
 
 if TYPE_CHECKING:
     from logfolio.sweeps.table import Sweep
@@ -68,7 +68,6 @@ def sweep(
     markets = [lf.read_market(source, **reading) for source in ([data] if join else data)]
     markets = [with_signal_files(market, signals, reading) for market in markets]
     terminal.notify([market.reading for market in markets], "Read ")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Workers end tidily.
     with terminal.progress_bar() as progress:
         result = lf.sweep(
             strategies,
@@ -88,7 +87,7 @@ def sweep(
         terminal.print_json(document | {"significance": result.significance()})
     else:
         _print_sweep(result)
-    terminal.notify(dict.fromkeys(note for market in markets for note in market.notes))
+    terminal.notify(notes_of(markets))
     _report_failures(result)
     if heatmap:
         from matplotlib.figure import Figure

@@ -86,6 +86,19 @@ def headline(market: "Market") -> str:
     return f"{market.name}: {counted(market.n_assets, 'asset')}, {periods}, {per_year} a year."
 
 
+def notes_of(markets: Iterable["Market"]) -> list[str]:
+    """Their notes, each once. One that is not about them all says which it is about."""
+    about: dict[str, list[str]] = {}
+    distinct = dict.fromkeys(markets)
+    for market in distinct:
+        for note in market.notes:
+            about.setdefault(note, []).append(market.name)
+    return [
+        note if len(names) >= len(distinct) else f"{', '.join(names)}: {note}"
+        for note, names in about.items()
+    ]
+
+
 def holdings(weights: Any, frozen: Container[Any] = ()) -> list[tuple[str, float]]:
     """A Series of weights, largest first, with frozen assets marked and then any idle cash."""
     held = weights[weights >= SMALLEST_SHOWN].sort_values(ascending=False, kind="stable")

@@ -13,6 +13,7 @@ from logfolio.output.formatting import (
     cells,
     counted,
     headline,
+    notes_of,
     number_text,
     round_wealth_text,
     shortened,
@@ -163,4 +164,4 @@ def _notes(contests: Sequence[Contest]) -> Iterator[str]:
         yield f"{counted(len(failures), 'run')} failed."
     for contest, number, error in failures[:MOST_FAILURES]:
         yield f"{shortened(contest.spec(number), 70)} on {_label(contest)}: {error}"
-    yield from dict.fromkeys(note for one in contests for note in one.task.market.notes)
+    yield from notes_of([one.task.market for one in contests])
