@@ -71,6 +71,26 @@ with progress_bar():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 130
 
 
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_during_an_export_leaves_only_the_old_files(tmp_path, name, status):
+    script = f"""
+import signal, sys, pandas
+from logfolio.cli.terminal import progress_bar
+from logfolio.output.exports import write_tables
+signal.signal(signal.SIGINT, signal.default_int_handler)
+tables = {{"a.csv": pandas.DataFrame([1.0]), "b.csv": lambda: signal.raise_signal(signal.{name})}}
+try:
+    with progress_bar():
+        write_tables(tables)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+    (tmp_path / "a.csv").write_text("old")
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False)
+    assert ended.returncode == status
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]
+
+
 def test_ctrl_c_that_a_callback_swallows_still_ends_the_command():
     script = """
 import ctypes, signal, sys
