@@ -8,7 +8,6 @@ from logfolio.data.listing import FROZEN, OUT
 from logfolio.data.market import Market
 from logfolio.learning.setting import Change, Columns, Setting
 from logfolio.numerics.compiler.kernels import kernel
-from logfolio.numerics.dense import copy
 
 
 def setting_at(market: Market, moment: int, columns: Columns, horizon: int) -> Setting:
@@ -19,24 +18,22 @@ def setting_at(market: Market, moment: int, columns: Columns, horizon: int) -> S
 
 def change_at(market: Market, moment: int, columns: Columns, before: Setting) -> Change:
     """`before` holds what was listed until this moment."""
-    flips = market.flips_at(moment)
+    flips = market.flips[moment]
     lines = np.empty((3, before.n_assets + len(flips)), np.int64)
-    size, new = _flip(before.positions, flips, before.positions.searchsorted(flips), lines)
+    size, new = _flip(before.positions, flips, lines)
     setting = Setting(columns, lines[0, :size], before.horizon, moment)
     return Change(setting, lines[1, :size], lines[2, :new])
 
 
 @kernel
-def _flip(before: Array, flips: Array, places: Array, lines: Array) -> tuple[int, int]:
-    """Drop the `flips` that are among the columns `before`, and add the others at `places`."""
+def _flip(before: Array, flips: Array, lines: Array) -> tuple[int, int]:
+    """Drop the `flips` that are among the columns `before`, and add the others."""
     positions, source, newcomers = lines[0], lines[1], lines[2]
     size = new = old = 0
     for k in range(len(flips) + 1):
-        staying, former = before[old : places[k] if k < len(flips) else len(before)], source[size:]
-        copy(staying, positions[size:])
-        for i in range(len(staying)):
-            former[i] = old + i
-        size, old = size + len(staying), old + len(staying)
+        while old < len(before) and (k == len(flips) or before[np.uint64(old)] < flips[k]):
+            positions[np.uint64(size)], source[np.uint64(size)] = before[np.uint64(old)], old
+            size, old = size + 1, old + 1
         if k == len(flips) or (old < len(before) and before[old] == flips[k]):
             old += 1
         else:

@@ -187,13 +187,15 @@ class Market:
         """The largest number of assets that are listed together."""
         return max(1, *self._listed_counts.values())
 
-    def flips_at(self, moment: int) -> Array:
-        """The columns that list or delist at this moment, in rising order."""
-        moments, columns = self._flips
-        return columns[moments.searchsorted(moment) : moments.searchsorted(moment + 1)]
+    @cached_property
+    def flips(self) -> dict[int, Array]:
+        """At each of the `listing_changes`, the columns that list or delist, in rising order."""
+        moments, columns = self._each_flip
+        edges = [*moments.searchsorted(self.listing_changes).tolist(), len(columns)]
+        return {at: columns[edges[k] : edges[k + 1]] for k, at in enumerate(self.listing_changes)}
 
     @cached_property
-    def _flips(self) -> tuple[Array, Array]:
+    def _each_flip(self) -> tuple[Array, Array]:
         """The moment and the column of each listing and delisting after the opening."""
         listed = self.status[self.opening :] != OUT
         rows, columns = np.divmod(np.flatnonzero(listed[1:] != listed[:-1]), self.n_assets)
@@ -205,8 +207,8 @@ class Market:
         if not len(self.status):
             return {0: self.n_assets}
         first = int((self.status[self.opening] != OUT).sum())
-        counts = first + np.cumsum(np.where(self.status[self._flips] == OUT, -1, 1))
-        later = zip(self._flips[0].tolist(), counts.tolist(), strict=True)
+        counts = first + np.cumsum(np.where(self.status[self._each_flip] == OUT, -1, 1))
+        later = zip(self._each_flip[0].tolist(), counts.tolist(), strict=True)
         return {self.opening: first} | dict(later)
 
     def check_shapes(self) -> None:
