@@ -154,7 +154,7 @@ def test_a_run_trades_from_the_holdings_that_it_is_told():
 @pytest.mark.parametrize("spec", ["lb-ftrl", "anticor:window=5", "tco", "mix:members=crp+olmar"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_rerun_on_other_terms_is_a_real_one(spec, seed, monkeypatch):
-    monkeypatch.setattr("logfolio.backtesting.run.TAPE_SECONDS", 0)
+    monkeypatch.setattr("logfolio.backtesting.run.TAPE_SECONDS", -np.inf)
     market, terms, other = changing_market(90, 5, seed), *(random_terms(s, 5) for s in (seed, 9))
     first = Run(lf.strategy(spec), market, Terms(**terms))
     first.advance()

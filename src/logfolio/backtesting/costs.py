@@ -48,6 +48,11 @@ def suits_threads(strategy: Strategy, market: Market) -> bool:
     )
 
 
+def relisting_seconds(market: Market) -> float:
+    """What the changes of universe cost even the plainest run."""
+    return Effort(CHANGE_OPERATIONS * len(market.listing_changes)).seconds
+
+
 def _relisting(rule: Rule, changes: int) -> float:
     return CHANGE_OPERATIONS * changes * len(list(every_part(rule))) if changes else 0.0
 

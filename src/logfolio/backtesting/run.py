@@ -9,7 +9,7 @@ import numpy as np
 
 from logfolio.backtesting import snapshots
 from logfolio.backtesting.books import COMPLY, ENTRY, TRADE, Page, set_holdings
-from logfolio.backtesting.costs import check_effort, effort_of
+from logfolio.backtesting.costs import check_effort, effort_of, relisting_seconds
 from logfolio.backtesting.dispatch import members_of, trader_for
 from logfolio.backtesting.feed import MarketFeed
 from logfolio.backtesting.mixing import MixingTrader, labelled
@@ -66,7 +66,9 @@ class Run:
         self.period = market.opening
         """How many periods are behind it."""
         self._setting = setting_at(market, self.period, self._columns, market.periods - self.period)
-        self._trader = self._first_trader(tape, keep_weights and effort.seconds > TAPE_SECONDS)
+        # A tape spares the learning, but not the work at each listing.
+        spared = effort.seconds - 2 * relisting_seconds(market)
+        self._trader = self._first_trader(tape, keep_weights and spared > TAPE_SECONDS)
         self.entries = np.empty(market.periods, ENTRY)
         """Each period's line in the books, once the run has passed it."""
         self.entries[: self.period] = (1.0, 1.0, 0.0, 0.0)
