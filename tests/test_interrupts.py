@@ -62,9 +62,9 @@ def test_an_interrupted_caller_stops_the_work_that_it_handed_out():
 def test_ctrl_c_ends_a_command_that_does_not_hear_it():
     script = """
 import os, signal, threading
-from logfolio.cli.terminal import progress_bar
+from logfolio.cli.interrupts import ended_by_signals
 signal.signal(signal.SIGINT, lambda *_: None)  # As deaf as compiled code.
-with progress_bar():
+with ended_by_signals():
     os.kill(os.getpid(), signal.SIGINT)
     threading.Event().wait(100)
 """
@@ -75,12 +75,12 @@ with progress_bar():
 def test_a_signal_during_an_export_leaves_only_the_old_files(tmp_path, name, status):
     script = f"""
 import signal, sys, pandas
-from logfolio.cli.terminal import progress_bar
+from logfolio.cli.interrupts import ended_by_signals
 from logfolio.output.exports import write_tables
 signal.signal(signal.SIGINT, signal.default_int_handler)
 tables = {{"a.csv": pandas.DataFrame([1.0]), "b.csv": lambda: signal.raise_signal(signal.{name})}}
 try:
-    with progress_bar():
+    with ended_by_signals():
         write_tables(tables)
 except KeyboardInterrupt:
     sys.exit(130)
@@ -91,13 +91,32 @@ except KeyboardInterrupt:
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]
 
 
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_while_a_command_saves_a_figure_leaves_no_file(tmp_path, name, status):
+    script = f"""
+import signal, matplotlib.figure
+from logfolio.cli import main
+def half_saved(figure, path, **options):
+    open(path, "w").close()
+    signal.raise_signal(signal.{name})
+signal.signal(signal.SIGINT, signal.default_int_handler)
+matplotlib.figure.Figure.savefig = half_saved
+main()
+"""
+    sweep = ["sweep", "demo", "-s", "olmar:eps=5,10,window=3,4", "--workers", "1"]
+    arguments = sys.executable, "-c", script, *sweep, "--heatmap", "map.png"
+    ended = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (ended.returncode, list(tmp_path.iterdir())) == (status, [])
+    assert "Traceback" not in ended.stderr
+
+
 def test_ctrl_c_that_a_callback_swallows_still_ends_the_command():
     script = """
 import ctypes, signal, sys
-from logfolio.cli.terminal import progress_bar
+from logfolio.cli.interrupts import ended_by_signals
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 try:
-    with progress_bar():
+    with ended_by_signals():
         ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
         raise RuntimeError("What the compiler says after that.")
 except KeyboardInterrupt:

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from logfolio.cli import accounts, backtests, catalogue, inspection, statements, studies, sweeps
+from logfolio.cli.interrupts import ended_by_signals
 from logfolio.core.errors import InputError
 from logfolio.live.errors import StaleDataError
 from logfolio.output.formatting import printable
@@ -41,12 +42,13 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _common(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(ended_by_signals())
 
 
 class _Notices(logging.Handler):

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from logfolio.cli.interrupts import ended_by_signals
 from logfolio.output import formatting
 from logfolio.output.formatting import headline as headline
 from logfolio.output.formatting import is_missing, percent_text, printable
@@ -148,8 +147,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     if sys.stderr.isatty():
         painter.start()
     try:
-        with ended_by_signals():
-            yield update
+        yield update
     finally:
         over.set()
         if painter.is_alive():
