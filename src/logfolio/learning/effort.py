@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from logfolio.numerics.leaders.history import MOST_ASSETS_FOR_CUBIC
+
 OPERATIONS_PER_SECOND = 4e9
 
 
@@ -48,6 +50,6 @@ def exact_leader_effort(work: Workload) -> Effort:
     periods, size, wildness = work.periods, work.n_assets, math.sqrt(work.volatility)
     passing = min(periods, 50 * size**2)
     per_round = 3000 + wildness * size * (11 * size + 0.65 * passing)
-    per_round += size * passing / 50 if size <= 64 else 0
+    per_round += size * passing / 50 if size <= MOST_ASSETS_FOR_CUBIC else 0
     numbers = (periods * size + 4.0 * size**2) * (2 if work.changes else 1)
     return Effort(periods * per_round + rebuilding(work), numbers)

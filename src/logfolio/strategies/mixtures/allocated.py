@@ -14,6 +14,7 @@ from logfolio.learning.learner import Learner
 from logfolio.learning.loop import Loop, Report, Round, planned, play_proposals
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import Strategy
+from logfolio.numerics.leaders.hindsight import without_gaps
 from logfolio.strategies.mixtures.experts import CHUNK, effort_of_all, proposals_of
 
 
@@ -54,7 +55,7 @@ class Allocated(Strategy):
         def plan(state: State, block: Array, played: Round, rows: slice) -> tuple[Array, int]:
             proposals = proposals_of(state.experts, block[rows], built_in)
             # Prices are carried across a gap, and a row is kept clear of underflow.
-            moves = np.where(np.isnan(block[rows]), 1.0, block[rows])
+            moves = without_gaps(block[rows])
             moves[moves.max(axis=1) < 1e-200] *= 1e200
             returns = np.ascontiguousarray(np.einsum("kti,ti->tk", proposals[:, :-1], moves))
             shares = np.empty_like(returns)
