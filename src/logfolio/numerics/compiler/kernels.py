@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from operator import attrgetter
 from types import FunctionType
 from typing import Any, cast
 
@@ -29,8 +30,7 @@ class Kernel(Source):
         super().__init__(cast(FunctionType, function), sorted(fastmath), inline, allocates)
         self.__doc__ = function.__doc__
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.compiled(*arguments)
+    __call__: Any = property(attrgetter("compiled"))  # Unlike a method, this adds no frame.
 
     @cached_property
     def compiled(self) -> Any:
@@ -51,9 +51,9 @@ class _SteadyKernel(Kernel):
 
     def __call__(self, *arguments: Any) -> Any:
         classes = tuple(map(type, arguments))
-        if classes not in self.by_classes:
-            self.by_classes[classes] = specialised(self, *arguments)
-        return self.by_classes[classes](*arguments)
+        if (compiled := self.by_classes.get(classes)) is None:
+            compiled = self.by_classes[classes] = specialised(self, *arguments)
+        return compiled(*arguments)
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -5,6 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from logfolio.core.arrays import Array
+
 type Scalars = Any
 """A NumPy record."""
 
@@ -14,15 +16,30 @@ def scalars(**fields: Any) -> Scalars:
     layout = _layout(tuple(fields), tuple(map(type, fields.values())))
     array = np.array(tuple(fields.values()), layout)
     record = array[()]
-    vars(record)["data"] = memoryview(cast(Any, array))
+    vars(record).update(data=memoryview(cast(Any, array)), _fields=_Fields(array))
     return record
 
 
+class _Fields(dict[str, Array]):
+    """A view of each field that Python has asked for."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def __missing__(self, name: str) -> Array:
+        return self.setdefault(name, self.array[name])
+
+
 class _Record(np.record):  # type: ignore[misc]
-    # Numba reads `data` on every call, and NumPy's own way to it takes a microsecond.
+    # NumPy's own way to a field takes a microsecond, and so does that to `data`, which Numba reads.
     data: Any = None
     __getattribute__ = np.void.__getattribute__
-    __getitem__: Any = np.void.__getitem__
+
+    def __getitem__(self, name: Any) -> Any:
+        return self._fields[name][()]
+
+    def __setitem__(self, name: Any, value: Any) -> None:
+        self._fields[name][()] = value
 
     def __getattr__(self, name: str) -> Any:
         """A field, for kernels that run as plain Python."""
