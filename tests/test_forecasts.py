@@ -75,6 +75,10 @@ def test_the_notice_allows_for_the_machine(slowness, said, caplog, monkeypatch):
 def test_threads_are_for_runs_that_compiled_work_prevails_in():
     x = lognormal(200, 50, 0.02)
     changing = lf.Market.from_relatives(np.where(np.tri(200, 50), x, np.nan))
-    assert suits_threads(lf.EG(), lf.Market.from_relatives(x))
-    assert not suits_threads(lf.EG(), changing)
-    assert suits_threads(lf.strategy("kalai-vempala"), changing)
+    for spec, market, suits in (
+        ("eg", lf.Market.from_relatives(x), True),
+        ("eg", changing, False),
+        ("kalai-vempala", changing, True),
+    ):
+        strategy = lf.strategy(spec)
+        assert suits_threads(strategy, market, effort_of(strategy, market)) == suits

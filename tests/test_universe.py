@@ -21,9 +21,12 @@ from helpers import (
 )
 
 import logfolio as lf
+from logfolio.backtesting import trader
+from logfolio.backtesting.books import ENTRY
 from logfolio.backtesting.run import Run
 from logfolio.backtesting.terms import Terms
-from logfolio.backtesting.universe import change_at, setting_at
+from logfolio.backtesting.tours import Tour
+from logfolio.backtesting.universe import setting_at
 from logfolio.core import memory
 from logfolio.data.listing import FROZEN, OUT, QUOTED
 from logfolio.learning.rule import Rule
@@ -378,15 +381,30 @@ def test_each_change_says_where_the_listed_assets_were(seed):
     values = np.ones((29, 1 + seed))
     market = lf.Market(values, pd.RangeIndex(1 + seed), pd.RangeIndex(29), status=status)
     setting = setting_at(market, market.opening, None, 1)
-    for moment in market.listing_changes:
+    moments, unused = market.listing_changes, np.zeros(30)
+    tour = Tour(market, setting, market.opening, moments, unused, np.zeros(29, ENTRY))
+    for moment, change in zip(moments, tour.changes, strict=True):
         before, listed = list(setting.positions), np.flatnonzero(status[moment] != OUT)
         source = [before.index(column) if column in before else -1 for column in listed]
-        change = change_at(market, moment, None, setting)
         setting = change.setting
         assert setting.positions.tolist() == listed.tolist() != before
         assert change.source.tolist() == source
         assert change.newcomers.tolist() == [at for at, was in enumerate(source) if was < 0]
     assert market.most_listed == (status != OUT).sum(axis=1).max()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_books_that_follow_a_whole_tour_are_those_kept_leg_by_leg(seed, monkeypatch):
+    market, terms = changing_market(300, 3 + 6 * seed, seed), random_terms(seed, 3 + 6 * seed)
+
+    def outcome():
+        result = lf.backtest(("eg", "olmar", "buy-and-hold")[seed % 3], market, **terms)
+        return np.column_stack([all_weights(result), np.append(result.log_growth, 0)])
+
+    at_once = outcome()
+    monkeypatch.setattr(trader, "LONGEST_DELAY_AHEAD", -1)
+    monkeypatch.setattr("logfolio.backtesting.run.MOST_LEGS", 1 + seed % 4)
+    np.testing.assert_array_equal(at_once, outcome())
 
 
 def test_statuses_do_not_depend_on_the_width_of_the_table():

@@ -37,24 +37,19 @@ def effort_of(strategy: Strategy, market: Market) -> Effort:
     operations, numbers = rule.effort(work)
     if type(rule).resize is Rule.resize:  # Each change replays half the history, on average.
         operations *= 1 + work.changes / 2
-    return Effort(operations + _relisting(rule, work.changes), numbers)
+    return Effort(operations + relisting_of(market, strategy).operations, numbers)
 
 
-def suits_threads(strategy: Strategy, market: Market) -> bool:
+def suits_threads(strategy: Strategy, market: Market, effort: Effort) -> bool:
     """Not where Python's work at listings prevails. Threads would fight over the interpreter."""
-    relisting = _relisting(strategy.implementation(), len(market.listing_changes))
-    return strategy.is_built_in and (
-        not relisting or effort_of(strategy, market).operations > 2 * relisting
-    )
+    return strategy.is_built_in and effort.seconds > 2 * relisting_of(market, strategy).seconds
 
 
-def relisting_seconds(market: Market) -> float:
-    """What the changes of universe cost even the plainest run."""
-    return Effort(CHANGE_OPERATIONS * len(market.listing_changes)).seconds
-
-
-def _relisting(rule: Rule, changes: int) -> float:
-    return CHANGE_OPERATIONS * changes * len(list(every_part(rule))) if changes else 0.0
+def relisting_of(market: Market, strategy: Strategy | None = None) -> Effort:
+    """What the changes of universe cost the parts of this strategy, or else the plainest run."""
+    changes = len(market.listing_changes)
+    parts = len(list(every_part(strategy.implementation()))) if changes and strategy else 1
+    return Effort(CHANGE_OPERATIONS * changes * parts)
 
 
 @kernel

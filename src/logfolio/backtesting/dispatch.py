@@ -31,8 +31,9 @@ def trader_for(strategy: Strategy, market: Market, terms: Terms, setting: Settin
         rule, among = strategy.allocator(), setting.of_members([m.spec for m in strategy.members])
         band = 0.0 if rule.only_drifts or isinstance(strategy, WalkForward) else terms.band
         allocator = LearningTrader(rule, among, band, delay)
-        seconds = effort_of(strategy, market).seconds / len(members)
-        in_threads = seconds > THREAD_SECONDS * market.periods and suits_threads(strategy, market)
+        effort = effort_of(strategy, market)
+        are_slow = effort.seconds > THREAD_SECONDS * market.periods * len(members)
+        in_threads = are_slow and suits_threads(strategy, market, effort)
         return MixingTrader(members, allocator, setting, in_threads)
     if isinstance(strategy, Weights):
         return TableTrader(strategy.table, market, terms, setting)

@@ -9,13 +9,14 @@ import numpy as np
 
 from logfolio.backtesting import snapshots
 from logfolio.backtesting.books import COMPLY, ENTRY, TRADE, Page, set_holdings
-from logfolio.backtesting.costs import check_effort, effort_of, relisting_seconds
+from logfolio.backtesting.costs import check_effort, effort_of, relisting_of
 from logfolio.backtesting.dispatch import members_of, trader_for
 from logfolio.backtesting.feed import MarketFeed
 from logfolio.backtesting.mixing import MixingTrader, labelled
 from logfolio.backtesting.terms import Terms
+from logfolio.backtesting.tours import MOST_LEGS, Tour
 from logfolio.backtesting.trader import LearningTrader, ReplayingTrader, Trader
-from logfolio.backtesting.universe import block_of, change_at, scatter, setting_at
+from logfolio.backtesting.universe import block_of, scatter, setting_at
 from logfolio.core.arrays import Array
 from logfolio.core.errors import InputError
 from logfolio.core.pacing import PIECE_SECONDS, paced
@@ -58,7 +59,7 @@ class Run:
         self._columns = Columns(market.names, rates, MarketFeed(market), region, True, changing)
         self._scheduled = terms.schedule(market)
         self._due = self._scheduled * np.int8(TRADE | COMPLY)
-        effort = effort_of(strategy if tape is None else CRP(), market)
+        self.effort = effort = effort_of(strategy if tape is None else CRP(), market)
         recorded = market.periods * (4 + keep_weights * market.n_assets)
         check_effort(strategy, market, effort._replace(numbers=effort.numbers + recorded))
         self._first_piece = int(market.periods * min(1, PIECE_SECONDS / 5 / effort.seconds))
@@ -67,7 +68,7 @@ class Run:
         """How many periods are behind it."""
         self._setting = setting_at(market, self.period, self._columns, market.periods - self.period)
         # A tape spares the learning, but not the work at each listing.
-        spared = effort.seconds - 2 * relisting_seconds(market)
+        spared = effort.seconds - 2 * relisting_of(market).seconds
         self._trader = self._first_trader(tape, keep_weights and spared > TAPE_SECONDS)
         self.entries = np.empty(market.periods, ENTRY)
         """Each period's line in the books, once the run has passed it."""
@@ -107,25 +108,33 @@ class Run:
         stop = periods if stop is None else min(stop, periods)
         if holdings is not None and np.shape(holdings) != (self.market.n_assets,):
             raise InputError(f"Expected holdings of {self.market.n_assets} assets.")
+        told = _NONE if holdings is None else np.asarray(holdings, float)
         for _, end in paced(self.period, stop, self._first_piece):
             overdue = time.monotonic() + 4 * PIECE_SECONDS
             while self.period < end:
-                self._advance_block(end, holdings if end == stop else None)
+                reached, changes = self._next_stretch(end)
+                if changes:
+                    self._take_tour(changes, told if reached == stop else _NONE)
+                else:
+                    self._take_block(reached, told if reached == stop else _NONE)
+                self.period = reached
                 # A piece runs late where a strategy turns to a dearer way.
-                if progress and (self.period == end or time.monotonic() > overdue):
-                    progress(self.period, periods)
-        if holdings is not None:
-            set_holdings(self._trader.books, np.asarray(holdings, float)[self._setting.positions])
+                if progress and (reached == end or time.monotonic() > overdue):
+                    progress(reached, periods)
+        if len(told):
+            set_holdings(self._trader.books, told[self._setting.positions])
 
-    def _advance_block(self, end: int, holdings: Array | None) -> None:
+    def _next_stretch(self, end: int) -> tuple[int, list[int]]:
+        """Where it ends, and the moments in it at which assets list or delist."""
+        stop = min(end, self.period + max(64, BLOCK_NUMBERS // (self.market.most_listed + 1)))
+        changes = self.market.listing_changes
+        first = bisect_right(changes, self.period)
+        changes = changes[first : min(bisect_right(changes, stop), first + MOST_LEGS)]
+        return changes[-1] if changes else stop, changes
+
+    def _take_block(self, stop: int, holdings: Array) -> None:
         market, positions, start = self.market, self._setting.positions, self.period
-        changes = market.listing_changes
-        upcoming = bisect_right(changes, start)
-        change = changes[upcoming] if upcoming < len(changes) else end + 1
-        stop = min(end, change, start + max(64, BLOCK_NUMBERS // (len(positions) + 1)))
-        told = holdings is not None and stop == end
-        actual = np.asarray(holdings, float)[positions] if told else _NONE
-        block = block_of(market, positions, start, stop - start, self._due[start:stop], actual)
+        block = block_of(market, positions, start, stop - start, self._due[start:stop], holdings)
         if self.weights is not None and len(positions) == market.n_assets:
             self._trader.advance(block, Page(self.weights[start:stop], self.entries[start:stop]))
         else:
@@ -133,11 +142,13 @@ class Run:
             self._trader.advance(block, page)
             if self.weights is not None:
                 scatter(page.weights, positions, self.weights[start:stop])
-        self.period = stop
-        if stop == change:
-            listed = change_at(market, stop, self._columns, self._setting)
-            self._setting = listed.setting
-            self._trader.relist(listed)
+
+    def _take_tour(self, changes: list[int], holdings: Array) -> None:
+        tour = Tour(self.market, self._setting, self.period, changes, self._due, self.entries)
+        self._trader.travel(tour, holdings)
+        self._setting = tour.changes[-1].setting
+        if self.weights is not None:
+            tour.write_weights(self.weights)
 
     def next_trade(self) -> NextTrade:
         """The trade at the present moment. Asking changes nothing."""

@@ -6,12 +6,16 @@ import numpy as np
 
 from logfolio.backtesting.books import Block, Books, Page, book, carry_books, new_books
 from logfolio.backtesting.compliance import Compliance, new_compliance
+from logfolio.backtesting.tours import Tour
 from logfolio.core.arrays import Array
 from logfolio.learning.learner import Learner
 from logfolio.learning.setting import Change, Setting
 from logfolio.learning.strategy import Strategy
 from logfolio.numerics.compiler.kernels import kernel
 from logfolio.numerics.dense import copy
+
+LONGEST_DELAY_AHEAD = 8
+"""A longer one leaves too many targets pending to keep them for every leg of a tour."""
 
 
 class Trader:
@@ -25,6 +29,12 @@ class Trader:
     def advance(self, block: Block, page: Page) -> None:
         """Trade through the block. A block without periods changes nothing."""
         raise NotImplementedError
+
+    def travel(self, tour: Tour, holdings: Array) -> None:
+        """Trade through the tour. `holdings` were really held at its end, by column; or empty."""
+        for (block, page), change in zip(tour.blocks(holdings), tour.changes, strict=True):
+            self.advance(block, page)
+            self.relist(change)
 
     def relist(self, change: Change) -> None:
         old, setting = self.books, change.setting
@@ -48,6 +58,9 @@ class Trader:
 class DelayingTrader(Trader):
     """Trades to each period's chosen weights, `delay` periods after they were chosen."""
 
+    in_step = False
+    """Whether the weights may depend on the books. If not, they are chosen in advance."""
+
     def __init__(self, setting: Setting, band: float, delay: int) -> None:
         super().__init__(setting, band, fully_invested=True)
         # The first weights need no signal, so they are the target until one arrives.
@@ -61,8 +74,26 @@ class DelayingTrader(Trader):
         self._choose_and_book(block, targets, targets[waiting:], page)
         self.pending = targets[periods:].copy()
 
+    def travel(self, tour: Tour, holdings: Array) -> None:
+        waiting, first = len(self.pending), tour.span.start
+        if self.in_step or self.limits or len(holdings) or waiting > LONGEST_DELAY_AHEAD + 1:
+            super().travel(tour, holdings)
+            return
+        # The books need nothing from Python at a change, so they can follow when all is chosen.
+        flat = np.empty(tour.edges(waiting)[-1])
+        tables = tour.tables(tour.legs.relatives), tour.tables(flat, waiting)
+        for relatives, targets, change in zip(*tables, tour.changes, strict=True):
+            targets[:waiting] = self.pending
+            self._choose(relatives, first, targets[waiting:])
+            self.pending, first = targets[-waiting:], change.setting.moment
+            self._carry_pending(change)
+        self.books = tour.book(self.books, flat, waiting)
+
     def relist(self, change: Change) -> None:
         super().relist(change)
+        self._carry_pending(change)
+
+    def _carry_pending(self, change: Change) -> None:
         if len(change.newcomers) == change.size:
             self.pending = np.tile(self._start(change.setting), (len(self.pending), 1))
         elif len(self.pending) == 1:
@@ -79,6 +110,11 @@ class DelayingTrader(Trader):
 
     def _choose_and_book(self, block: Block, targets: Array, chosen: Array, page: Page) -> None:
         """`chosen` is the part of `targets` that takes the weights after each period."""
+        self._choose(block.relatives, block.first, chosen)
+        self._book(block, targets, page)
+
+    def _choose(self, relatives: Array, first: int, chosen: Array) -> None:
+        """Write the weights after each of these periods, which begin at the moment `first`."""
         raise NotImplementedError
 
 
@@ -90,7 +126,6 @@ class LearningTrader(DelayingTrader):
         self.rule = limited or strategy.implementation()
         self.has_theorem = setting.columns.limits is None or limited is not None
         self.in_step = self.rule.needs_holdings or self.rule.takes_news
-        """Whether the weights may depend on the books. If not, they are chosen in advance."""
         self.learner: Learner | None = None
         self.tape: Array | None = None
         """Where wanted, the weights chosen at each moment, for a `ReplayingTrader`."""
@@ -120,12 +155,14 @@ class LearningTrader(DelayingTrader):
         if self.learner and len(chosen) and self.in_step:
             books = _InStep(self.books, self.limits, block, targets, page)
             self.learner.learn(block.relatives, chosen, _book_and_report, books)
-            return
+        else:
+            super()._choose_and_book(block, targets, chosen, page)
+
+    def _choose(self, relatives: Array, first: int, chosen: Array) -> None:
         if self.learner and len(chosen):
-            self.learner.learn(block.relatives, chosen)
+            self.learner.learn(relatives, chosen)
         if self.tape is not None:
-            _rows_after(self.tape, block)[:] = chosen
-        self._book(block, targets, page)
+            _rows_after(self.tape, first, chosen)[:] = chosen
 
     def bound(self) -> float | None:
         return self.learner.regret_bound if self.learner and self.has_theorem else None
@@ -147,14 +184,12 @@ class ReplayingTrader(DelayingTrader):
     def _resize(self, change: Change) -> Array:
         return self._start(change.setting)
 
-    def _choose_and_book(self, block: Block, targets: Array, chosen: Array, page: Page) -> None:
-        chosen[:] = _rows_after(self.tape, block)
-        self._book(block, targets, page)
+    def _choose(self, relatives: Array, first: int, chosen: Array) -> None:
+        chosen[:] = _rows_after(self.tape, first, chosen)
 
 
-def _rows_after(tape: Array, block: Block) -> Array:
-    periods, size = block.relatives.shape
-    return tape[block.first + 1 : block.first + 1 + periods, :size]
+def _rows_after(tape: Array, moment: int, like: Array) -> Array:
+    return tape[moment + 1 : moment + 1 + len(like), : like.shape[1]]
 
 
 class _InStep(NamedTuple):

@@ -187,16 +187,14 @@ class Market:
         """The largest number of assets that are listed together."""
         return max(1, *self._listed_counts.values())
 
-    @cached_property
-    def flips(self) -> dict[int, Array]:
-        """At each of the `listing_changes`, the columns that list or delist, in rising order."""
+    def flips_in(self, after: int, until: int) -> tuple[Array, Array]:
+        """The moment and the column of each listing and delisting in this span, in rising order."""
         moments, columns = self._each_flip
-        edges = [*moments.searchsorted(self.listing_changes).tolist(), len(columns)]
-        return {at: columns[edges[k] : edges[k + 1]] for k, at in enumerate(self.listing_changes)}
+        span = slice(*moments.searchsorted((after, until), side="right"))
+        return moments[span], columns[span]
 
     @cached_property
     def _each_flip(self) -> tuple[Array, Array]:
-        """The moment and the column of each listing and delisting after the opening."""
         listed = self.status[self.opening :] != OUT
         rows, columns = np.divmod(np.flatnonzero(listed[1:] != listed[:-1]), self.n_assets)
         return rows + self.opening + 1, columns

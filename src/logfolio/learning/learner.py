@@ -107,6 +107,7 @@ class Learner:
 
     def resize(self, change: Change) -> None:
         """Go on with the assets that are listed now."""
+        stop_if_abandoned()
         setting, source, newcomers = change[:3]
         own = self.past[: self.periods, 0]
         change = Change(setting, source, newcomers, own, self._newcomer_state)

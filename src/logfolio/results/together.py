@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from logfolio.backtesting.costs import effort_of, suits_threads
+from logfolio.backtesting.costs import suits_threads
 from logfolio.backtesting.run import Run
 from logfolio.core.threads import side_by_side
 
@@ -26,10 +26,9 @@ def advance_all(runs: Sequence[Run], progress: Progress | None) -> list[float]:
 
     Returns the seconds that each run took while it ran alone.
     """
-    seconds = {run: effort_of(run.strategy, run.market).seconds for run in runs}
-    shared = [run for run in runs if suits_threads(run.strategy, run.market)]
-    shared.sort(key=lambda run: -seconds[run])
-    if sum(seconds[run] for run in shared[1:]) < THREAD_SECONDS:
+    shared = [run for run in runs if suits_threads(run.strategy, run.market, run.effort)]
+    shared.sort(key=lambda run: -run.effort.seconds)
+    if sum(run.effort.seconds for run in shared[1:]) < THREAD_SECONDS:
         shared = []
     for run in shared:  # Compiling cannot be interrupted on another thread.
         run.advance(run.period + 1)
