@@ -13,6 +13,8 @@ from logfolio.core import threads
 from logfolio.core.threads import free_cores, in_background, in_turns, one_core, side_by_side
 from logfolio.numerics.particles import cloud, crew
 from logfolio.numerics.particles.fitting import fitted_law
+from logfolio.numerics.particles.posterior import Posterior
+from logfolio.numerics.particles.sampling import drawn
 
 
 def test_every_job_takes_all_its_turns_in_order():
@@ -58,14 +60,19 @@ def test_each_part_is_taken_once_whoever_asks():
 
 
 @pytest.mark.parametrize("others", [1, 3, 63])
-def test_a_fitted_law_is_the_same_on_any_number_of_cores(others, monkeypatch):
+def test_draws_from_a_fitted_law_are_the_same_on_any_number_of_cores(others, monkeypatch):
     random = np.random.default_rng(0)
     logs = np.log(random.dirichlet(np.ones(7), 4096).T, dtype=np.float32)
-    mass = random.exponential(size=4096)
+    mass, posterior = random.exponential(size=4096), Posterior(np.ones((1, 7), np.float32), 1.0)
+
+    def draw():
+        rng = np.random.default_rng(1)
+        return drawn(posterior, lambda: fitted_law(logs, mass, 1.0, rng), 4096, rng)[0]
+
     with one_core():
-        alone = fitted_law(logs, mass, 1.0, np.random.default_rng(1))
+        alone = draw()
     monkeypatch.setattr(threads, "free_cores", lambda: others)
-    np.testing.assert_equal(fitted_law(logs, mass, 1.0, np.random.default_rng(1)), alone)
+    np.testing.assert_equal(draw(), alone)
 
 
 def test_a_thread_that_outlives_the_main_one_works_alone():

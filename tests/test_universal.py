@@ -1,5 +1,6 @@
 import itertools
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -348,8 +349,8 @@ def test_kalai_vempala_converges_to_the_integral(assets):
 def test_draws_from_a_fitted_law_weigh_as_the_prior_does(prior):
     random = np.random.default_rng(0)
     logs = np.log(random.dirichlet(np.full(5, prior), 4096).T, dtype=np.float32)
-    law = fitted_law(logs, np.ones(4096), prior, random)
-    fresh = sampling.drawn(Posterior(np.ones((1, 5), np.float32), prior), law, 8192, random)
+    fit = partial(fitted_law, logs, np.ones(4096), prior, random)
+    fresh, law = sampling.drawn(Posterior(np.ones((1, 5), np.float32), prior), fit, 8192, random)
     assert law.mixing is not None and fresh.effective > 0.5
     assert fresh.log_wealth == pytest.approx(0, abs=0.01)  # The prior's whole mass is 1.
     second_moment = (prior + 1) / (5 * (5 * prior + 1))

@@ -72,12 +72,6 @@ def free_cores() -> int:
     return 0 if getattr(_thread, "alone", False) else _helpers()[1]
 
 
-def one_share_each(length: int) -> list[slice]:
-    """A range cut into a piece for each core that this thread may use."""
-    size = -(-length // (1 + free_cores()))
-    return [slice(start, start + size) for start in range(0, length, size)]
-
-
 def in_background(work: Callable[[], object], count: int) -> list[Future[object]]:
     """Offer `work` to so many threads. It must end by itself, and may never be started."""
     offers = []

@@ -5,7 +5,6 @@ from statistics import NormalDist
 import numpy as np
 
 from logfolio.core.arrays import Array
-from logfolio.core.threads import one_share_each, side_by_side
 from logfolio.numerics.compiler.kernels import kernel, vector_kernel
 from logfolio.numerics.dense import dot, multiply
 from logfolio.numerics.particles.law import SCORES, STEP, Law, gamma_law
@@ -45,17 +44,11 @@ def fitted_law(logs: Array, mass: Array, prior: float, rng: np.random.Generator)
     gamma = gamma_law(shape, mean, scale)
     if not measurable:
         return gamma
-    tables, scores = np.empty(gamma.quantiles.shape), np.empty(parts.shape)
-    roots = np.sqrt(mass)
-
-    def fit(some: slice) -> None:
-        values, order = _sorted(parts[some])
-        measured = np.empty((len(values), len(MEASURED)))
-        _measure(values, order, mass, _SHARES_BELOW, measured)
-        tables[some] = _through_measured(gamma.quantiles[some], measured)
-        _weighted_scores(values, order, roots, tables[some], scores[some])
-
-    side_by_side(fit, one_share_each(size))
+    values, order = _sorted(parts)
+    measured, scores = np.empty((size, len(MEASURED))), np.empty(parts.shape)
+    _measure(values, order, mass, _SHARES_BELOW, measured)
+    tables = _through_measured(gamma.quantiles, measured)
+    _weighted_scores(values, order, np.sqrt(mass), tables, scores)
     return Law(tables, scale, np.linalg.cholesky(scores @ scores.T + 1e-6 * np.eye(size)))
 
 

@@ -6,14 +6,14 @@ given a table of quantiles each, and are tied together by correlated normal scor
 """
 
 import math
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.numerics.compiler.kernels import kernel
-from logfolio.numerics.dense import copy
+from logfolio.numerics.dense import copy, fill
 from logfolio.numerics.exponential import exp
 from logfolio.numerics.particles.posterior import LEAST_WEIGHT
 
@@ -24,12 +24,23 @@ GRADES = 8
 """Exact tables for each factor e in the shape. A blend misses by 0.2% of its range at most."""
 
 
-class Law(NamedTuple):
+@dataclass(frozen=True)
+class Law:
     quantiles: Array
     """Of the log parts: asset by score."""
     scale: float
     mixing: Array | None = None
     """The Cholesky factor of the scores' covariance."""
+
+    @cached_property
+    def log_slopes(self) -> Array:
+        return np.log(np.diff(self.quantiles) / STEP)
+
+    @cached_property
+    def log_constant(self) -> float:
+        """What the mixing and the amount add to every log density."""
+        mixed = 0.0 if self.mixing is None else np.log(self.mixing.diagonal()).sum()
+        return float(mixed) - math.lgamma(self.scale)
 
 
 def gamma_law(shape: Array, mean: Array, scale: float) -> Law:
@@ -60,17 +71,38 @@ def scores_of(law: Law, parts: Array) -> Array:
 def portfolios(law: Law, scores: Array, prior: float) -> tuple[Array, Array, Array]:
     """The weights at these scores, in logs and floored, and ln(the prior's density) over them."""
     size, count = scores.shape
-    logs = scores.copy() if law.mixing is None else law.mixing @ scores
-    weights, (density, top, amount) = np.empty((size, count), np.float32), np.zeros((3, count))
-    _look_up(law.quantiles, np.log(np.diff(law.quantiles) / STEP), logs, density)
-    _add_up(logs, top, weights, amount)
-    log_amount = top + np.log(amount)
-    _divide(logs, weights, log_amount, amount)
-    density += prior * logs.sum(axis=0) + math.lgamma(size * prior) - size * math.lgamma(prior)
-    density += law.scale * log_amount - np.exp(np.minimum(log_amount, 50)) - math.lgamma(law.scale)
-    if law.mixing is not None:
-        density += np.log(law.mixing.diagonal()).sum()
-    return logs, weights, density
+    logs = scores.astype(float) if law.mixing is None else law.mixing @ scores.astype(float)
+    weights, lines = np.empty((size, count), np.float32), np.empty((3, count))
+    constant = law.log_constant + math.lgamma(size * prior) - size * math.lgamma(prior)
+    _transform(law.quantiles, law.log_slopes, law.scale, prior, constant, logs, weights, lines)
+    return logs, weights, lines[0]
+
+
+@kernel
+def _transform(
+    quantiles: Array,
+    log_slopes: Array,
+    scale: float,
+    prior: float,
+    constant: float,
+    logs: Array,
+    weights: Array,
+    lines: Array,
+) -> None:
+    # One call, since at each return a thread may have to wait for the interpreter.
+    density, log_amount, amount = lines[0], lines[1], lines[2]
+    fill(density, constant)
+    _look_up(quantiles, log_slopes, logs, density)
+    _add_up(logs, log_amount, weights, amount)
+    for j in range(len(amount)):
+        log_amount[j] += math.log(amount[j])
+    for j in range(len(amount)):
+        density[j] += scale * log_amount[j] - exp(min(log_amount[j], 50.0))
+    for i in range(len(logs)):
+        for j in range(len(amount)):
+            logs[i, j] -= log_amount[j]
+            weights[i, j] = max(weights[i, j] / amount[j], LEAST_WEIGHT)
+            density[j] += prior * logs[i, j]
 
 
 @kernel
@@ -90,6 +122,7 @@ def _look_up(quantiles: Array, log_slopes: Array, values: Array, density: Array)
 def _add_up(logs: Array, top: Array, parts: Array, amount: Array) -> None:
     """Set each portfolio's largest log part, and in units of that its `parts` and their sum."""
     copy(logs[0], top)
+    fill(amount, 0.0)
     for i in range(1, len(logs)):
         for j in range(len(top)):
             top[j] = max(top[j], logs[i, j])
@@ -98,11 +131,3 @@ def _add_up(logs: Array, top: Array, parts: Array, amount: Array) -> None:
             part = exp(max(logs[i, j] - top[j], -60.0))
             parts[i, j] = part
             amount[j] += part
-
-
-@kernel
-def _divide(logs: Array, parts: Array, log_amount: Array, amount: Array) -> None:
-    for i in range(len(logs)):
-        for j in range(len(amount)):
-            logs[i, j] -= log_amount[j]
-            parts[i, j] = max(parts[i, j] / amount[j], LEAST_WEIGHT)

@@ -45,7 +45,7 @@ class Posterior(NamedTuple):
         result = -len(self.rows) * np.log(points.sum(axis=0, dtype=float))
         for first in range(0, len(result), TILE_WIDTH):
             some = slice(first, first + TILE_WIDTH)
-            tile, product = points[:, some].copy(), np.empty(TILE_WIDTH)
+            tile, product = np.ascontiguousarray(points[:, some]), np.empty(TILE_WIDTH)
             for start in range(0, len(self.rows), TILE_LENGTH):
                 _add_logs(self.rows[start : start + TILE_LENGTH] @ tile, product, result[some])
         return np.asarray(result)

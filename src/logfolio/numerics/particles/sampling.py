@@ -6,14 +6,16 @@ Where no law fits well enough, the old particles are resampled and moved instead
 """
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from logfolio.core.arrays import Array
 from logfolio.core.threads import side_by_side
-from logfolio.numerics.compiler.kernels import kernel
+from logfolio.numerics.compiler.kernels import inline_kernel, kernel
+from logfolio.numerics.dense import fill
 from logfolio.numerics.particles.law import Law, portfolios, scores_of
 from logfolio.numerics.particles.posterior import LEAST_WEIGHT, Posterior
 
@@ -53,32 +55,37 @@ class Particles(NamedTuple):
         return (_floored(self.logs) if self.weights is None else self.weights).T
 
 
-def drawn(posterior: Posterior, law: Law, count: int, rng: np.random.Generator) -> Particles:
-    """Fresh particles, with heavier tails than `law`, since that is where wealth will move."""
+def drawn(
+    posterior: Posterior, make_law: Callable[[], Law], count: int, rng: np.random.Generator
+) -> tuple[Particles, Law]:
+    """Fresh particles, with heavier tails than the law, since that is where wealth will move.
+
+    One core makes the law while the others find normal scores, which do not depend on it.
+    """
     from scipy.special import ndtri
 
-    size = len(law.quantiles)
+    size, law = int(posterior.rows.shape[1]), cache(make_law)
     digits, shift = sobol_digits(size, count), rng.integers(2**30, size=size, dtype=np.int32)
     logs, weights = np.empty((size, count), np.float32), np.empty((size, count), np.float32)
     log_mass = np.empty(count)
 
-    def scores_and_stretch(batch: slice) -> tuple[Array, Array]:
+    def score(batch: slice) -> None:
         scores = np.empty(digits[:, batch].shape)
         _shifted(digits, batch.start, shift, scores)
-        squares, slopes = np.zeros(scores.shape[1]), np.ones(scores.shape[1])
-        _stretch(ndtri(scores, out=scores), squares, slopes)
-        return scores, squares / 2 + np.log(slopes)
+        _stretch(ndtri(scores, out=scores), log_mass[batch])
+        logs[:, batch] = scores  # They wait where their portfolios will be.
 
     def draw(batch: slice) -> None:
-        scores, stretch = scores_and_stretch(batch)
-        logs[:, batch], weights[:, batch], density = _density(posterior, law, scores)
-        log_mass[batch] = density + stretch
+        logs[:, batch], weights[:, batch], density = _density(posterior, law(), logs[:, batch])
+        log_mass[batch] += density
 
-    trial = portfolios(law, scores_and_stretch(slice(0, 64))[0], posterior.prior)[1]
-    posterior = posterior.summarised(trial)
     # Threads that make only short calls would mostly wait for the interpreter.
-    side_by_side(draw, _batches(count, min(count // 2, BATCH * max(1, 160 // size))))
-    return Particles(logs, log_mass + size * math.log(2 * math.pi) / 2, weights)
+    batches = _batches(count, min(count // 8, BATCH * max(1, 160 // size)))
+    jobs: list[Callable[[], object]] = [law, *(partial(score, batch) for batch in batches)]
+    side_by_side(lambda job: job(), jobs)
+    posterior = posterior.summarised(portfolios(law(), logs[:, :64], posterior.prior)[1])
+    side_by_side(draw, batches)
+    return Particles(logs, log_mass + size * math.log(2 * math.pi) / 2, weights), law()
 
 
 @kernel
@@ -91,17 +98,26 @@ def _shifted(digits: Array, first: int, shift: Array, out: Array) -> None:
 
 
 @kernel
-def _stretch(scores: Array, squares: Array, slopes: Array) -> None:
-    """Give normal scores heavier tails. Sums their `squares`, and multiplies the map's `slopes`."""
+def _stretch(scores: Array, log_ratios: Array) -> None:
+    """Give normal scores heavier tails, and find ln(1 / their density) less a constant."""
     unit = 1.0 / math.sqrt(len(scores))
     width = 1.0 + WIDER * unit
+    fill(log_ratios, 1.0)
     for i in range(len(scores)):
-        for j in range(len(squares)):
+        for j in range(len(log_ratios)):
+            log_ratios[j] *= width + 3.0 * _bend(scores[i, j]) * unit  # The map's slope.
+    for j in range(len(log_ratios)):
+        log_ratios[j] = math.log(log_ratios[j])
+    for i in range(len(scores)):
+        for j in range(len(log_ratios)):
             normal = scores[i, j]
-            bend = normal * normal * (UPPER_TAIL if normal > 0.0 else LOWER_TAIL) * unit
-            scores[i, j] = normal * (width + bend)
-            squares[j] += normal * normal
-            slopes[j] *= width + 3.0 * bend
+            scores[i, j] = normal * (width + _bend(normal) * unit)
+            log_ratios[j] += 0.5 * normal * normal
+
+
+@inline_kernel
+def _bend(normal: float) -> float:
+    return normal * normal * (UPPER_TAIL if normal > 0.0 else LOWER_TAIL)
 
 
 @lru_cache(maxsize=1)

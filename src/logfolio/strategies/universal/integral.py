@@ -21,7 +21,7 @@ from logfolio.numerics.dense import add_scaled, copy, dot, largest, smallest
 from logfolio.numerics.particles import sampling
 from logfolio.numerics.particles.cloud import Cloud, call_helpers, log_masses, new_cloud, reweight
 from logfolio.numerics.particles.fitting import fitted_law
-from logfolio.numerics.particles.law import gamma_law
+from logfolio.numerics.particles.law import Law, gamma_law
 from logfolio.numerics.particles.moments import (
     Moments,
     advance,
@@ -29,7 +29,7 @@ from logfolio.numerics.particles.moments import (
     dirichlet_moments,
     estimated_error,
 )
-from logfolio.numerics.particles.posterior import posterior_of
+from logfolio.numerics.particles.posterior import Posterior, posterior_of
 from logfolio.numerics.particles.quadrature import quadrature
 from logfolio.numerics.particles.rows import Rows, new_rows
 from logfolio.numerics.particles.sampling import Particles, island_evidence
@@ -206,11 +206,20 @@ def _drawn_near_moments(
     shape, mean = state.moments.shape, state.moments.mean
     posterior = posterior_of(state.rows, state.scalars["count"], prior)
     law = gamma_law(shape, mean * shape.sum() if mean.min() > 0 else shape, float(shape.sum()))
-    first = sampling.drawn(posterior, law, count, rng)
+    first = sampling.drawn(posterior, lambda: law, count, rng)[0]
     if first.effective > 0.5:
         return first
-    second = sampling.drawn(posterior, fitted_law(first.logs, first.mass, prior, rng), count, rng)
+    second = _drawn_like(first, posterior, count, rng)[0]
     return second if second.effective > first.effective else first
+
+
+def _drawn_like(
+    old: Particles, posterior: Posterior, count: int, rng: np.random.Generator
+) -> tuple[Particles, Law]:
+    def fit() -> Law:
+        return fitted_law(old.logs, old.mass, posterior.prior, rng)
+
+    return sampling.drawn(posterior, fit, count, rng)
 
 
 def _agree(state: State, fresh: Particles) -> bool:
@@ -236,9 +245,8 @@ def renewed(state: State, prior: float, count: int, rng: np.random.Generator) ->
     """With fresh particles if a law fits the present ones well, and else with these moved."""
     old = Particles(state.logs, log_masses(state.cloud))
     posterior = posterior_of(state.rows, state.scalars["count"], prior)
-    law = fitted_law(old.logs, old.mass, prior, rng)
     state.scalars["resamplings"] += 1
-    fresh = sampling.drawn(posterior, law, count, rng)
+    fresh, law = _drawn_like(old, posterior, count, rng)
     if fresh.effective > LEAST_FIT:
         return _with_drawn(state, fresh)
     state.evidence[:] += island_evidence(old.log_mass)
