@@ -1,8 +1,9 @@
 """What mixes, limits, users' steps, the template and a second core cost or gain."""
 
-import statistics
+import hashlib
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,14 @@ from benchmarks.tools import (
     command,
     duration,
     header,
+    in_turns,
     prices_of,
     real_sets,
     row,
     simulated,
     timed,
 )
-from logfolio.core.threads import one_core
+from logfolio.core.threads import one_core, side_by_side
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,19 @@ def limits(options):
         row(spec, *ratios)
 
 
+def _on_one_core(work):
+    with one_core():
+        return work()
+
+
+def _hash_in_pieces():
+    """Work that shares nothing, and so gains what the machine allows."""
+    side_by_side(hashlib.sha256, [bytes(2**21)] * 32)
+
+
 def cores(options):
     """all cores against one"""
-    header("work", "one core", "all", "speed-up")
+    header("work", "one core", "all", "speed-up", "that of hashing, in the same turns")
     long, short = simulated(5000, 40, options.seed), simulated(800, 20, options.seed)
     wild = simulated(3000, 20, options.seed, 0.3)
     for label, specs, market in (
@@ -105,22 +117,23 @@ def cores(options):
         ("universal, 20,000 x 50 at 30%", "universal", simulated(20_000, 50, options.seed, 0.3)),
     ):
         lf.compare(specs, market.select(end=200))
-        alone, together = [], []
-        # In turns, since a shared machine's speed drifts.
-        while not alone or (len(alone) < 9 and sum(alone) < 10):
-            with one_core():
-                seconds, expected = timed(lambda s=specs, m=market: lf.compare(s, m), 0)
-            alone.append(seconds)
-            seconds, found = timed(lambda s=specs, m=market: lf.compare(s, m), 0)
-            together.append(seconds)
-            assert [one.log_wealth for one in found] == [one.log_wealth for one in expected]
-        alone, together = statistics.median(alone), statistics.median(together)
-        row(label, duration(alone), duration(together), f"{alone / together:.2f}x")
+        outcomes = set()
+
+        def work(specs=specs, market=market, outcomes=outcomes):
+            outcomes.add(tuple(one.log_wealth for one in lf.compare(specs, market)))
+
+        pairs = [(partial(_on_one_core, job), job) for job in (work, _hash_in_pieces)]
+        times = np.median(in_turns(*pairs[0], *pairs[1], spend=30, most=15), axis=1)
+        assert len(outcomes) == 1
+        row(
+            label, *map(duration, times[:2]), *(f"{gain:.2f}x" for gain in times[::2] / times[1::2])
+        )
     for name, market in real_sets("nyse-o"):
         for spec in chosen(["bk", "bnn"], options):
             row(
                 f"{spec}, {name}",
                 "",
                 duration(timed(lambda s=spec, m=market: lf.backtest(s, m))[0]),
+                "",
                 "",
             )

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,22 @@ def timed(action, spend=0.5):
     return min(times), result
 
 
+def in_turns(*actions, spend=3.0, most=200):
+    """All the times of each action. They take turns, since a shared machine's speed drifts."""
+    times = []
+    while not times or (np.sum(times) < spend and len(times) < most):
+        times.append([timed(action, 0)[0] for action in actions])
+    return np.transpose(times)
+
+
+def best_in_turns(*actions, spend=3.0):
+    """The best time of each. It is called twice in each turn, so that its data are in cache."""
+    doubled = [action for action in actions for _ in range(2)]
+    for action in actions:
+        action()
+    return in_turns(*doubled, spend=spend).reshape(len(actions), -1).min(axis=1)
+
+
 @contextmanager
 def compiling():
     """Yields a list of what was compiled in the block."""
@@ -31,21 +48,21 @@ def compiling():
         yield recorder.buffer
 
 
+def whole_backtest(spec, market, fee=0.0, **terms):
+    """With its weights, wealth and log wealth, and nothing reused from an earlier one."""
+    sobol_digits.cache_clear()
+    result = lf.backtest(spec, copy.copy(market), fee, **terms)
+    _ = result.weights, result.wealth, result.log_wealth
+    return result
+
+
 def backtest_time(spec, market, fee=0.0, **terms):
-    """A warm backtest with its weights, wealth and log wealth, and no reused sample points."""
-
-    def run(market):
-        sobol_digits.cache_clear()
-        result = lf.backtest(
-            spec, copy.copy(market), fee, **terms
-        )  # A copy has no best CRP stored.
-        _ = result.weights, result.wealth, result.log_wealth
-        return result
-
+    """That of a warm `whole_backtest`, and its result."""
+    run = partial(whole_backtest, spec, market, fee, **terms)
     spend = 0.2 if market.values.size < 1e6 else 0.6 if market.values.size < 1e7 else 4
     with compiling() as compiled:
-        first = timed(lambda: run(market), 0)
-    return first if first[0] > 2 and not compiled else timed(lambda: run(market), spend)
+        first = timed(run, 0)
+    return first if first[0] > 2 and not compiled else timed(run, spend)
 
 
 def step_time(spec, rows):

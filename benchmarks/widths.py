@@ -1,6 +1,7 @@
 """Wide markets, changing universes, long histories and a compiled rival, each as a ratio."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import logfolio as lf
 from benchmarks import c_loop
 from benchmarks.tools import (
     backtest_time,
+    best_in_turns,
     chosen,
     command,
     duration,
@@ -18,7 +20,7 @@ from benchmarks.tools import (
     real_sets,
     row,
     simulated,
-    timed,
+    whole_backtest,
 )
 from logfolio.studies.steering import tour
 
@@ -43,23 +45,25 @@ def _ratio(work, ours, base):
     row(work, duration(ours), duration(base), f"{ours / base:.1f}x")
 
 
+def _over_eg(label, spec, market, of_eg):
+    runs = partial(whole_backtest, spec, market), partial(whole_backtest, "eg", of_eg)
+    _ratio(f"{spec}, {label}", *best_in_turns(*runs))
+
+
 def wide(options):
     """over eg on a full market of the same shape"""
     header("work", "time", "eg", "ratio")
     for assets in (200, 500, 1500):
         market = simulated(5000, assets, options.seed)
-        base = backtest_time("eg", market)[0]
         for spec in chosen(["lb-ftrl", "vb-ftrl", "universal"], options):
-            _ratio(f"{spec}, 5,000 x {assets:,}", backtest_time(spec, market)[0], base)
-    base = backtest_time("eg", simulated(2500, 2000, options.seed))[0]
+            _over_eg(f"5,000 x {assets:,}", spec, market, market)
+    full = simulated(2500, 2000, options.seed)
     market = lf.Market.from_prices(changing_daily(2500, 2000, options.seed))
     for spec in chosen(["eg", "olmar", "lb-ftrl", "vb-ftrl", "universal"], options):
-        _ratio(f"{spec}, 2,500 x 2,000 that change daily", backtest_time(spec, market)[0], base)
+        _over_eg("2,500 x 2,000 that change daily", spec, market, full)
     market = lf.Market.from_prices(changing(5000, 150, 45, options.seed))
-    base = backtest_time("eg", market)[0]
     for spec in chosen(["lb-ftrl", "vb-ftrl", "universal", "ftl"], options):
-        label = f"{spec}, 5,000 x 150 of which 45 are listed, over eg there"
-        _ratio(label, backtest_time(spec, market)[0], base)
+        _over_eg("5,000 x 150 of which 45 are listed, over eg there", spec, market, market)
 
 
 def growth(options):
@@ -83,15 +87,14 @@ def growth(options):
 
 def compiled(options):
     """eg over a plain C loop with a vectorised exp"""
-    header("market", "logfolio", "C", "ratio", "NumPy loop over logfolio")
+    header("market", "logfolio", "C", "ratio", "NumPy loop over logfolio", "and over C")
     shapes = {f"5,000 x {d}": simulated(5000, d, options.seed) for d in (10, 500)}
     for label, market in (dict(real_sets("nyse-o")) | shapes).items():
-        c_loop.eg(market.values)
-        theirs, (weights, _) = timed(lambda m=market: c_loop.eg(m.values))
-        ours, result = backtest_time("eg", market)
-        np.testing.assert_allclose(result.weights, weights[: market.periods], atol=1e-10)
-        loop = timed(lambda m=market: plain.weights(plain.eg, m.values))[0]
-        row(label, duration(ours), duration(theirs), f"{ours / theirs:.1f}x", f"{loop / ours:.0f}x")
+        runs = partial(whole_backtest, "eg", market), partial(c_loop.eg, market.values)
+        np.testing.assert_allclose(runs[0]().weights, runs[1]()[0], atol=1e-10)
+        ours, theirs, loop = best_in_turns(*runs, partial(plain.weights, plain.eg, market.values))
+        times = duration(ours), duration(theirs), f"{ours / theirs:.1f}x"
+        row(label, *times, f"{loop / ours:.0f}x", f"{loop / theirs:.0f}x")
 
 
 def large(options):
