@@ -125,9 +125,8 @@ def cores(options):
         pairs = [(partial(_on_one_core, job), job) for job in (work, _hash_in_pieces)]
         times = np.median(in_turns(*pairs[0], *pairs[1], spend=30, most=15), axis=1)
         assert len(outcomes) == 1
-        row(
-            label, *map(duration, times[:2]), *(f"{gain:.2f}x" for gain in times[::2] / times[1::2])
-        )
+        gains = (f"{gain:.2f}x" for gain in times[::2] / times[1::2])
+        row(label, *map(duration, times[:2]), *gains)
     for name, market in real_sets("nyse-o"):
         for spec in chosen(["bk", "bnn"], options):
             row(

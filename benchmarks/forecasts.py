@@ -61,12 +61,12 @@ def _finish(strategy, market):
 def _usual_seconds(strategy, market):
     """The time on the machine that forecasts are for, from this one's speed at that moment."""
     times = []
-    while len(times) < 2 and sum(times) < 1:
-        slowness.cache_clear()
+    while len(times) < 3 and sum(times) < 1:
+        before = slowness.__wrapped__()
         with compiling() as compiled:
             seconds = timed(lambda: _finish(strategy, market), 0)[0]
-        times += [] if compiled else [seconds / slowness()]
-    return min(times)
+        times += [] if compiled else [2 * seconds / (before + slowness.__wrapped__())]
+    return np.median(times)
 
 
 def _peak_numbers(strategy, market):

@@ -110,9 +110,11 @@ def best_on_chosen(m: Matcher, t: int, w: Array) -> None:
             for i in range(len(w)):
                 gathered[i, count] = row[i] * reciprocal
             count += 1
-    restart(m.leader, count, w)
     if count:
+        restart(m.leader, count, w)
         settle(m.leader, 0.0, MATCH_TOL, w, True)
+    else:
+        fill(w, 1.0 / len(w))
 
 
 @kernel
