@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 import logfolio as lf
-from benchmarks.tools import chosen, compiling, header, row, simulated, timed
+from benchmarks.tools import chosen, header, row, simulated, timed
 from benchmarks.widths import changing
 from logfolio.backtesting.costs import effort_of, slowness
 from logfolio.backtesting.run import Run
@@ -39,6 +39,7 @@ def forecasts(options):
                 periods *= 2
             market = market_of(periods, assets, volatility)
             effort = effort_of(strategy, market)
+            _finish(strategy, market)  # Loading its code is neither timed nor traced.
             times.append(effort.seconds / _usual_seconds(strategy, market))
             if (peak := _peak_numbers(strategy, market)) > 1e6:
                 sizes.append((effort.numbers + 4 * market.periods) / peak)
@@ -63,9 +64,8 @@ def _usual_seconds(strategy, market):
     times = []
     while len(times) < 3 and sum(times) < 1:
         before = slowness.__wrapped__()
-        with compiling() as compiled:
-            seconds = timed(lambda: _finish(strategy, market), 0)[0]
-        times += [] if compiled else [2 * seconds / (before + slowness.__wrapped__())]
+        seconds = timed(lambda: _finish(strategy, market), 0)[0]
+        times.append(2 * seconds / (before + slowness.__wrapped__()))
     return np.median(times)
 
 

@@ -42,6 +42,22 @@ def test_particles_are_forecast_only_where_they_will_be_drawn():
     assert many.effort(wild).seconds > 100 * few.effort(wild).seconds
 
 
+def test_memory_for_a_resize_is_forecast_only_where_the_universe_changes():
+    for name in ("ftl", "corn"):
+        fixed, changing = (
+            lf.strategy(name).effort(Workload(5000, 30, changes=changes)) for changes in (0, 1)
+        )
+        assert changing.numbers > 1.5 * fixed.numbers > 5000 * 30
+
+
+def test_copies_that_expire_are_forecast_by_their_own_short_lives():
+    """About 24 are alive at a time, but with a quadratic cost only the longest lives count."""
+    work = Workload(4096, 10)
+    whole = lf.strategy("kalai-vempala").effort(work).seconds
+    pruned = lf.strategy("leading-history:base=kalai-vempala").effort(work).seconds
+    assert whole < pruned < 8 * whole
+
+
 def test_matches_are_forecast_to_cost_time():
     work = Workload(5000, 30)
     for few, many in (

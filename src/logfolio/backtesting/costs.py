@@ -19,6 +19,8 @@ from logfolio.numerics.compiler.kernels import kernel
 LONG_RUN_SECONDS = 600
 CHANGE_OPERATIONS = 2e5
 """What a listing or a delisting costs each part of a strategy."""
+BLOCKS_NUMBERS = 5e5
+"""What a run holds of the periods that it is passing through."""
 SAMPLED_ROWS, SAMPLED_ASSETS = 64, 256
 YARDSTICK_SECONDS = 4.5e-6
 _ALWAYS_FITS = 2e8
@@ -37,7 +39,7 @@ def effort_of(strategy: Strategy, market: Market) -> Effort:
     operations, numbers = rule.effort(work)
     if type(rule).resize is Rule.resize:  # Each change replays half the history, on average.
         operations *= 1 + work.changes / 2
-    return Effort(operations + relisting_of(market, strategy).operations, numbers)
+    return Effort(operations + relisting_of(market, strategy).operations, numbers + BLOCKS_NUMBERS)
 
 
 def suits_threads(strategy: Strategy, market: Market, effort: Effort) -> bool:

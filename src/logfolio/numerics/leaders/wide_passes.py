@@ -20,11 +20,13 @@ CALL_COST = 5e4
 
 
 def passes_per_round(periods: int, size: int, volatility: float, lam: float, tol: float) -> float:
-    """A forecast from W4."""
+    """A forecast from W4, and from W5 for the local norms."""
     if lam * size < 3 * volatility * math.sqrt(periods):
         return 30.0  # The weights are far from even, and every round takes Newton's method.
     error_after_one = 2 * periods * volatility**3 / (lam * size) ** 2
-    return min(error_after_one / min(RELATIVE_ERROR, tol * size), 1.7) ** 2
+    share = (42 + periods / 15) * volatility**2 / (lam * size)
+    for_norms = 3 * (1 - MOST_SHARE / share) if share > MOST_SHARE else 0
+    return min(error_after_one / min(RELATIVE_ERROR, tol * size), 1.7) ** 2 + for_norms
 
 
 def _stored_rows(wide: Wide) -> Array:

@@ -15,6 +15,7 @@ from logfolio.learning.strategy import About, Strategy
 from logfolio.numerics.compiler.kernels import inline_kernel
 from logfolio.numerics.leaders import ftrl
 from logfolio.numerics.leaders.ftrl import BarrierLeader, advance
+from logfolio.numerics.leaders.history import MOST_ASSETS_FOR_CUBIC
 from logfolio.numerics.leaders.wide_passes import CALL_COST, passes_per_round
 from logfolio.strategies.barrier.limited import LimitedFTRL
 
@@ -74,16 +75,18 @@ class LogBarrierFTRL(CompiledStrategy):
     def effort(self, work: Workload) -> Effort:
         periods, size, volatility = work[:3]
         curvature = volatility**2 * periods / (self.lam * size**2)  # The rows' over the barrier's.
-        with_matrices = 1400 + size**2 * (1 + 30 * size**0.4 * curvature / (0.4 + curvature))
+        at_wildest = 50 + size**2 / 14 if size <= MOST_ASSETS_FOR_CUBIC else 30 * size**0.4
+        with_matrices = 1400 + size**2 * (1 + at_wildest * curvature / (0.4 + curvature))
         narrow = periods * with_matrices + rebuilding(work)
         if size <= ftrl.FEW_ASSETS and work.changes < 2 * ftrl.FEW_RESIZES:
-            return Effort(narrow, 1.5 * periods * size + 5.0 * size**2)
+            return Effort(narrow, 1.5 * periods * size + (5.0 + size / 4) * size**2)
         passes = passes_per_round(periods, size, volatility, self.lam, self.tol)
         wide = periods * (500 + 15.0 * size + passes * (periods * size + 2 * CALL_COST))
         wide += work.changes * (1e5 + periods * min(2 * size, 5e4 / size))
         if wide < narrow or size > ftrl.MANY_ASSETS:
             return Effort(wide, 1.2 * periods * size)
-        return Effort(narrow, 2.5 * periods * size + 8.0 * size**2)  # It has both for a moment.
+        # It makes passes first, and for a moment it has the rows in both forms.
+        return Effort(1.5 * narrow, 2.5 * periods * size + 8.0 * size**2)
 
     def within_limits(self) -> Strategy:
         return LimitedFTRL(self)

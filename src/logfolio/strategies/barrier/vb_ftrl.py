@@ -61,8 +61,8 @@ class VolumetricFTRL(CompiledStrategy):
         periods, d = work.periods, work.n_assets
         limit = periods_without_matrices(d, work.volatility, self.lam, self.mu, self.tol)
         early, late = min(periods, limit), max(periods - limit, 0)
-        passes = 1.2 * (early / limit) ** 4 if d > MOST_ASSETS_FOR_CUBIC else 0
-        operations = early * (2000 + 50.0 * d + passes * early * d)
+        last_visits = 1.2 * early if d > MOST_ASSETS_FOR_CUBIC else 30 + d * d / 8  # Of old rows.
+        operations = early * (2000 + d * (50.0 + last_visits * (early / limit) ** 4))
         per_change = 1e5 + periods * min(6 * d, 2e4 / d) + late * d * (200 + d * d)
         operations += work.changes * per_change
         if not late:

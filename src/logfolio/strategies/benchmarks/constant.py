@@ -116,6 +116,7 @@ class BuyAndHold(FromWeights):
         newcomer="its share of the first weights, among the assets listed",
     )
     rule = _hold
+    operations_per_asset = 8.0
     only_drifts = True
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
@@ -138,6 +139,7 @@ class CRP(FromWeights):
         newcomer="its share of the weights, among the assets listed",
     )
     rule = _stay
+    operations_per_asset = 8.0
 
     def resize(self, state: State, weights: Array, change: Change) -> State:
         _among_listed(state.wanted, change.setting.positions, weights)

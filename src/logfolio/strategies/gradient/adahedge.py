@@ -65,6 +65,7 @@ class AdaHedge(CompiledStrategy):
         newcomer=NEWCOMER,
     )
     rule = _step
+    operations_per_asset = 25.0
 
     def initial_state(self, setting: Setting) -> State:
         size = setting.n_assets

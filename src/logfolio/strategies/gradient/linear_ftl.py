@@ -42,6 +42,7 @@ class LinearFTL(CompiledStrategy):
         newcomer=NEWCOMER,
     )
     rule = _step
+    operations_per_asset = 9.0
 
     def initial_state(self, setting: Setting) -> State:
         return State(np.zeros(setting.n_assets), np.zeros(setting.n_assets))

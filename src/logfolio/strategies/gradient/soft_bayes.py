@@ -55,6 +55,7 @@ class SoftBayes(PerAssetStrategy):
         "fixed, ln(d) / b + b d T + ln d with b = eta / (1 - eta)",
     )
     rule = _step
+    operations_per_asset = 8.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -73,7 +73,8 @@ class ByState(Strategy):
 
     def effort(self, work: Workload) -> Effort:
         operations, numbers = self.base.implementation().effort(work)
-        return Effort(operations + 3e4 * work.periods * work.has_gaps, 2 * numbers)
+        per_period = 3e4 if work.has_gaps else 200 + 25 * work.n_assets
+        return Effort(operations + work.periods * per_period, numbers)
 
     def signals_read(self, kinds: Mapping[str, SignalKind]) -> Sequence[str]:
         names = list(kinds) if self.signal is None else [self.signal]

@@ -141,4 +141,6 @@ def proposals_of(experts: Sequence[Learner], rows: Array, built_in: bool) -> Arr
 
 def effort_of_all(members: Sequence[Strategy], work: Workload) -> Effort:
     parts = [member.implementation().effort(work) for member in members]
-    return summed([*parts, Effort(0.0, (CHUNK + 1.0) * work.n_assets * len(parts))])
+    size, count = work.n_assets, len(parts)
+    blending = Effort(work.periods * count * (100.0 + 6 * size), (CHUNK + 1.0) * size * count)
+    return summed([*parts, blending])

@@ -99,10 +99,19 @@ class LeadingHistory(CompiledStrategy):
         return (self.base,)
 
     def effort(self, work: Workload) -> Effort:
-        periods, n_assets = work.periods, work.n_assets
-        copies = 2 * math.log2(periods + 1) if self.pruned else periods / 2
-        operations, numbers = self.base.implementation().effort(work)
-        return Effort(copies * operations + 4e5 * periods, copies * (numbers + CHUNK * n_assets))
+        periods, of_base = work.periods, self.base.implementation().effort
+        # For each length of life: how many copies have it, and how many are held at once.
+        lives: list[tuple[float, float, float]] = [(periods / 2, periods, periods)]
+        if self.pruned:
+            gaps = [2 << j for j in range(periods.bit_length())]
+            lives = [(min(2 * gap + 1, periods), periods / gap, 2 + CHUNK / gap) for gap in gaps]
+        operations, numbers = 4e5 * periods, 0.0
+        for life, born, held in lives:
+            changes = round(work.changes * life / periods)
+            own = of_base(work._replace(periods=math.ceil(life), changes=changes))
+            operations += born * own.operations
+            numbers += min(held, born + 1) * (own.numbers + CHUNK * work.n_assets)
+        return Effort(operations, numbers)
 
     def initial_weights(self, setting: Setting) -> ArrayLike:
         return np.asarray(self.base.implementation().first_weights(setting))

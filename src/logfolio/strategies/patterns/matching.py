@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,7 @@ class _Matching(CompiledStrategy):
     )
 
     rule = _step
+    operations_per_candidate: ClassVar[float] = 40.0
 
     @property
     def accuracy(self) -> float:
@@ -75,11 +76,12 @@ class _Matching(CompiledStrategy):
     def effort(self, work: Workload) -> Effort:
         periods, size = work.periods, work.n_assets
         matches = self._matches(work)
-        per_round = 5000 + periods / 2 * (40 + 0.3 * size) + 40 * min(matches, 1) * size**2
+        per_round = 1500 + periods / 2 * (self.operations_per_candidate + 0.5 * size)
+        per_round += min(matches, 1) * (2000 + 30 * size**2)
         per_round += matches * (22 + 11 * size + size**2 / 10)
         operations = periods * per_round + work.changes * (1.3e6 + 60 * periods * size)
         numbers = periods * (2 * size + self.window + 5.0) + 2.5 * size**2
-        return Effort(operations, numbers * (2 if work.changes else 1))
+        return Effort(operations + 2e5 + 6 * numbers, numbers * (2 if work.changes else 1))
 
     def _matches(self, work: Workload) -> float:
         """How many periods are likely to match halfway through."""
@@ -214,6 +216,7 @@ class BK(_Matching):
         "t d^2 for each expert",
         "Gyorfi, Lugosi and Udina (2006)",
     )
+    operations_per_candidate = 10.0
 
     def implementation(self) -> Strategy:
         if not self.mixture:

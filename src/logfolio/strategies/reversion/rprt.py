@@ -61,6 +61,7 @@ class RPRT(PerAssetStrategy):
         "heuristic", "olmar with a reweighted forecast", "window d", "Lai, Yang, Fang and Wu (2020)"
     )
     rule = _step
+    operations_per_asset = 25.0
     per_asset = ("prices", "forecast")
 
     def initial_state(self, setting: Setting) -> State:

@@ -42,6 +42,7 @@ class M0(CompiledStrategy):
         newcomer="that of an asset that has never won",
     )
     rule = _step
+    operations_per_asset = 7.0
 
     @property
     def exemptions(self) -> Mapping[str, str]:

@@ -82,8 +82,9 @@ class UniversalPortfolio(CompiledStrategy):
         periods, size, volatility = work[:3]
         history = float(periods * size)
         if size <= MOST_ASSETS_EXACT:
-            points = (1000 + periods * volatility**0.7) ** ((size - 1) / 2)
-            return Effort(40.0 * periods * points, history + 30 * points)
+            degree = periods * -math.expm1(-0.56 * size * volatility)
+            points = (3000 + 24 * degree) ** ((size - 1) / 2)
+            return Effort(periods * (2000 + 11 * points), history + 15 * points)
         count, travel = self._count(size), volatility**2 * periods / (size * self.prior + 1)
         matrix = float(size**2) if travel > 2e-5 * size**2 else 0.0
         replays = 1 + min(work.changes / 2, REPLAYS_PER_PERIOD + FREE_REPLAYS / periods)
@@ -95,8 +96,11 @@ class UniversalPortfolio(CompiledStrategy):
         count = self._count(size, int(renewals))
         if size > 40:  # In time no law fits, and each renewal moves the particles many times.
             renewals *= 1 + min(size / 100, 1) * max(renewals - 25, 0) / 9
-        per_particle = 70 * (size + 4) + periods * (0.2 + size / 60)
-        operations += (audits + renewals) * (8e6 + count * per_particle)
+        # A series stands in for a long history where its cubic term is slight.
+        cubic = math.sqrt(periods) * (volatility**2 / (size * (1 + travel))) ** 1.5
+        visited = 50 * size if cubic < 1e-4 and size <= 256 else periods
+        per_particle = 70 * (size + 4) + min(visited, periods) * (0.2 + size / 60)
+        operations += (audits + renewals) * (8e6 + 15 * history + count * per_particle)
         operations += periods * count * size / 8 * min(renewals / 5, 1)
         particles = history / 2 + 6 * count * size if audits else 0
         return Effort(operations, history + matrix + particles)

@@ -44,6 +44,7 @@ class Switching(CompiledStrategy):
     name = "switching"
     about = About("heuristic", "Drift, then spread a share of each position", "d", "Singer (1997)")
     rule = _step
+    operations_per_asset = 9.0
 
     def initial_state(self, setting: Setting) -> State:
         return State(self.gamma, np.zeros(setting.n_assets))
