@@ -31,7 +31,8 @@ def table_of(data: Any, source: str, from_file: bool = False) -> Table:
             columns.insert(0, Column(own, contents([own])[0], tidy(name or "index"), -1 - level))
     if not any(column.holds == "dates" for column in columns):
         refuse_dates_across(source, [column.name for column in columns if column.position >= 0])
-    return Table(source, columns, np.arange(len(frame)) + from_file, literal=not from_file)
+    rows = np.arange(from_file, from_file + len(frame))
+    return Table(source, columns, rows, literal=not from_file)
 
 
 def frame_of(data: Any) -> pd.DataFrame | None:
