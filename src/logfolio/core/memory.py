@@ -11,7 +11,7 @@ _LIMIT_AND_STATISTICS = (
 
 
 def available_bytes() -> int:
-    """The least of what the machine has free and what a container's limit leaves."""
+    """The least of what the machine has free and what the limits of a container or shell leave."""
     import psutil
 
     available = int(psutil.virtual_memory().available)
@@ -20,4 +20,8 @@ def available_bytes() -> int:
             lines = (CONTROL_GROUPS / statistics).read_text().splitlines()
             used = int(dict(line.split() for line in lines)[in_use])
             available = min(available, int((CONTROL_GROUPS / limit).read_text()) - used)
+    if hasattr(psutil, "RLIMIT_AS"):  # Only Linux and FreeBSD have it.
+        process = psutil.Process()
+        if (most := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            available = min(available, most - process.memory_info().vms)
     return available
