@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Mapping
 from datetime import datetime
 from numbers import Real
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -21,14 +22,18 @@ def write_workbook(path: PathLike, tables: Mapping[str, Table]) -> None:
     """A sheet for each table, with the index if it has a name. Text stays text."""
     import xlsxwriter
 
-    with replacing(path) as temporary:
+    with replacing(path) as temporary, TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        book = xlsxwriter.Workbook(temporary, {"constant_memory": True, "tmpdir": scratch})
         try:
-            with xlsxwriter.Workbook(temporary, {"constant_memory": True}) as book:
-                for name, table in tables.items():
-                    taken = [sheet.name.lower() for sheet in book.worksheets()]
-                    _write_sheet(book, _sheet_name(name, taken), columns_of(table))
+            for name, table in tables.items():
+                taken = [sheet.name.lower() for sheet in book.worksheets()]
+                _write_sheet(book, _sheet_name(name, taken), columns_of(table))
+            book.close()  # It packs the file, which is too slow to do after Ctrl-C.
         except xlsxwriter.exceptions.XlsxFileError as error:
             raise OSError(str(error)) from None
+        finally:
+            for sheet in book.worksheets():
+                sheet.row_data_fh.close()
 
 
 def _sheet_name(name: str, taken: Container[str]) -> str:
