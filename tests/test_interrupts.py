@@ -110,6 +110,38 @@ main()
     assert "Traceback" not in ended.stderr
 
 
+def test_an_interrupted_workbook_leaves_no_file(tmp_path):
+    script = """
+import pandas
+from logfolio.output.workbooks import write_workbook
+def interrupt():
+    raise KeyboardInterrupt
+write_workbook("x.xlsx", {"a": pandas.DataFrame([1.0]), "b": interrupt})
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    ended = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        check=False,
+    )
+    assert b"KeyboardInterrupt" in ended.stderr and not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_during_the_first_imports_is_quiet():
+    script = """
+import runpy, sys
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "typer":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+runpy.run_module("logfolio", run_name="__main__")
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (ended.returncode, ended.stderr) == (130, b"")
+
+
 def test_ctrl_c_that_a_callback_swallows_still_ends_the_command():
     script = """
 import ctypes, signal, sys

@@ -1,3 +1,16 @@
-from logfolio.cli import main
+"""Where the command starts, so that Ctrl-C is quiet during its imports too."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from logfolio import cli
+
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
