@@ -264,3 +264,25 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path, strategies):
             process.kill()
     os.close(ours)
     os.close(theirs)
+
+
+SAVING = {
+    "a.html": ["run", "demo", "-s", "eg", "--report"],
+    "b.png": ["sweep", "demo", "-s", "olmar:eps=5,10,window=3,4", "--workers", "1", "--heatmap"],
+    "c.png": ["study", "cover", "--figure"],
+}
+
+
+@pytest.mark.parametrize("name", SAVING)
+def test_a_closed_pipe_loses_no_file(tmp_path, name):
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run(command(*SAVING[name], tmp_path / name), stdout=writer, check=False)
+    os.close(writer)
+    assert (tmp_path / name).stat().st_size > 1000
+
+
+def test_a_file_that_cannot_be_written_leaves_the_table_or_one_json_document(prices):
+    arguments = "run", prices, "-s", "eg", "--out", prices / "tables"
+    assert "Next weights" in logfolio(*arguments, status=2).stdout
+    assert "is a file" in strict(logfolio(*arguments, "--json", status=2).stdout)["error"]

@@ -80,12 +80,15 @@ def run(
         )
         progress("measuring", 0, 0)
         document, notes = comparison.to_dict(), comparison.notes
-    if as_json:
-        terminal.print_json(document)
-    else:
-        _print(comparison, document["results"], len(strategies))
-    terminal.notify(notes)
-    with terminal.progress_bar() as progress:
+
+    def show() -> None:
+        if as_json:
+            terminal.print_json(document)
+        else:
+            _print(comparison, document["results"], len(strategies))
+        terminal.notify(notes)
+
+    with terminal.printed_afterwards(show, as_json), terminal.progress_bar() as progress:
         if out:
             progress("writing the tables", 0, 0)
             comparison.save(out)

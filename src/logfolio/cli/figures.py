@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from logfolio.cli import terminal
 from logfolio.cli.options import refuse_to_replace
 from logfolio.core.errors import InputError, require
 
@@ -33,4 +32,3 @@ def save_figure(figure: Any, path: Path) -> None:
 
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=130)
-    terminal.notify([str(path)], "Wrote ")

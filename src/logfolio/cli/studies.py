@@ -75,14 +75,17 @@ def study(
         elif specs:
             options["strategies"] = specs
         outcome = lf.study(name, **options, progress=progress)
-    if as_json:
-        terminal.print_json(outcome.to_dict())
-    else:
-        _print(outcome)
-    if "save" in options:
-        terminal.notify([str(options["save"])], "Wrote ")
-    if figure:
-        save_figure(outcome.figure(), figure)
+
+    def show() -> None:
+        if as_json:
+            terminal.print_json(outcome.to_dict())
+        else:
+            _print(outcome)
+
+    with terminal.printed_afterwards(show, as_json):
+        if figure:
+            save_figure(outcome.figure(), figure)
+    terminal.notify([str(path) for path in (options.get("save"), figure) if path], "Wrote ")
 
 
 def _print(outcome: "Study") -> None:

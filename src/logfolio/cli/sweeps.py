@@ -82,23 +82,31 @@ def sweep(
             **judging,
             **trading,
         )
-    if as_json:
-        document = {"markets": [market.summary() for market in markets], "results": result.table}
-        terminal.print_json(document | {"significance": result.significance()})
-    else:
-        _print_sweep(result)
-    terminal.notify(notes_of(markets))
-    _report_failures(result)
-    if heatmap:
-        from matplotlib.figure import Figure
 
-        axes = Figure((7.5, 5), layout="constrained").subplots()
-        save_figure(result.plot_heatmap(axes).figure, heatmap)
-    if report:
-        with terminal.progress_bar() as progress:
+    def show() -> None:
+        if as_json:
+            summaries = [market.summary() for market in markets]
+            document = {"markets": summaries, "results": result.table}
+            terminal.print_json(document | {"significance": result.significance()})
+        else:
+            _print_sweep(result)
+        terminal.notify(notes_of(markets))
+        _report_failures(result)
+
+    if len(result.failed) == len(result.table):
+        show()
+        raise Exit(1)
+    with terminal.printed_afterwards(show, as_json), terminal.progress_bar() as progress:
+        if heatmap:
+            from matplotlib.figure import Figure
+
+            progress("drawing the heat map", 0, 0)
+            axes = Figure((7.5, 5), layout="constrained").subplots()
+            save_figure(result.plot_heatmap(axes).figure, heatmap)
+        if report:
             progress("writing the report", 0, 0)
             result.report(report, shlex.join(["logfolio", *sys.argv[1:]]), title)
-        terminal.notify([str(report)], "Wrote ")
+    terminal.notify([str(path) for path in (heatmap, report) if path], "Wrote ")
 
 
 def _report_failures(result: "Sweep") -> None:
@@ -108,8 +116,6 @@ def _report_failures(result: "Sweep") -> None:
     )
     if len(result.failed):
         terminal.notify([f"{len(result.failed):,} of {len(result.table):,} runs failed."])
-    if len(result.failed) == len(result.table):
-        raise Exit(1)
 
 
 def _print_sweep(result: "Sweep") -> None:

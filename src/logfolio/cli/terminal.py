@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from logfolio.core.errors import InputError
 from logfolio.output import formatting
 from logfolio.output.formatting import headline as headline
 from logfolio.output.formatting import is_missing, percent_text, printable
@@ -52,6 +53,21 @@ def print_json(document: Any) -> None:
     from logfolio.output.exports import strict_json
 
     print(strict_json(document))
+
+
+@contextmanager
+def printed_afterwards(show: Callable[[], None], as_json: bool) -> Iterator[None]:
+    """Files are written in this block first, so that a pipe that closes early loses none.
+
+    If one cannot be, the result is still shown. JSON is then the error alone.
+    """
+    try:
+        yield
+    except InputError:
+        if not as_json:
+            show()
+        raise
+    show()
 
 
 def print_table(

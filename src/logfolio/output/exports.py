@@ -42,6 +42,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+    except FileExistsError, NotADirectoryError:
+        raise InputError(f"Cannot write {target}: a folder in that path is a file.") from None
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror or error}.") from None
 
