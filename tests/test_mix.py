@@ -144,7 +144,10 @@ def test_common_checks(spec):
     lf.checks.check_strategy(spec)
 
 
-def test_memory_does_not_grow_with_members_times_periods():
+def test_memory_does_not_grow_with_members_times_periods(monkeypatch):
+    for module in ("core.pacing", "backtesting.run"):  # Or a slow machine cuts shorter blocks.
+        monkeypatch.setattr(f"logfolio.{module}.PIECE_SECONDS", 1e3)
+
     def peak(periods):
         market = lf.Market.from_relatives(lognormal(periods, 2, 0.01))
         tracemalloc.start()
