@@ -308,3 +308,17 @@ def test_a_return_of_minus_100_percent_is_a_bankruptcy(after):
     assert lf.backtest("crp", market).wealth.tolist() == pytest.approx([1, 0.5, 0.55, 0.605])
     with pytest.raises(lf.InputError, match=r"'A' in row 3 .*horse race as relatives"):
         lf.Market.from_returns({"A": [0, -1, after, 0.1], "B": [0, 0, 0.1, 0.1]})
+
+
+@pytest.mark.parametrize(("slight", "expected"), [(0, 0), (1e-17, 1e-17), (1e-9, 1)])
+def test_rounding_in_a_target_on_a_frozen_asset_decides_no_trade(slight, expected):
+    class Switch(lf.Strategy):
+        def initial_weights(self, setting):
+            return [0, 0, 1]
+
+        def step(self, weights, relatives, state):
+            return [1 - slight, slight, 0]
+
+    market = lf.Market.from_prices({"A": [1, None, 1], "B": [1, 1, 1], "C": [1, 1, 1]})
+    held = lf.backtest(Switch(), market).weights.to_numpy()[1]
+    np.testing.assert_allclose(held, [0, expected, 1 - expected], rtol=1e-12)

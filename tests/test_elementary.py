@@ -80,3 +80,15 @@ def test_maps_onto_the_simplex_match_their_definitions(size):
     expected = np.maximum(v - threshold, 0)
     simplex.project(v)
     np.testing.assert_allclose(v, expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_projection_makes_no_weight_out_of_rounding(seed):
+    rng = np.random.default_rng(seed)
+    held = np.append(rng.dirichlet(np.ones(1 + seed)), np.zeros(100 * seed + 1))
+    for lacking in (2e-16, 3e-15, 1e-13, 1e-11):
+        w = held * (1 - lacking)
+        simplex.project(w)
+        assert w.sum() == pytest.approx(1, abs=1e-12)
+        np.testing.assert_allclose(w, held, atol=2 * lacking + 1e-15)
+        assert w[w > 0].min() > 5e-15

@@ -190,9 +190,9 @@ def _spread_over_quoted(
     free, wanted = cash + total(before), spare + total(target)
     if not quoted:
         return free, 1.0, True
-    if not wanted > 0.0:  # Keep what is held, and spread any cash evenly.
+    if not wanted > 1e-12 * free:  # It may be rounding. Keep what is held, and spread any cash.
         for i in range(len(target)):
-            target[i] = 0.0 if frozen[i] else before[i] + cash / quoted
+            target[i] += 0.0 if frozen[i] else before[i] + cash / quoted
         wanted = total(target)
     if wanted > 0.0:
         for i in range(len(target)):

@@ -8,6 +8,9 @@ from logfolio.numerics.exponential import exp
 TIE = 1e-12
 """Relative differences below this count as none where a rule jumps at a tie."""
 
+DUST = 1e-14
+"""A projection leaves no smaller weight. Once the others had delisted, it would become all."""
+
 STEEPEST = 1e150
 """Gradients are capped here, so that their squares stay finite even at ruin."""
 
@@ -67,16 +70,18 @@ def project(w: Array) -> None:
         mass += w[i]
     # Each pass drops the entries below a threshold that only rises (Michelot, 1986).
     threshold, kept = max(-1.0, (mass - 1.0) / len(w)), len(w) + 1.0
+    cut = threshold + DUST
     while True:
         mass = count = 0.0
         for i in range(len(w)):
-            mass += w[i] if w[i] > threshold else 0.0
-            count += 1.0 if w[i] > threshold else 0.0
+            mass += w[i] if w[i] > cut else 0.0
+            count += 1.0 if w[i] > cut else 0.0
         if count >= kept:
             break
         threshold, kept = (mass - 1.0) / count, count
+        cut = max(cut, threshold + DUST)
     for i in range(len(w)):
-        w[i] = w[i] - threshold if w[i] > threshold else 0.0
+        w[i] = w[i] - threshold if w[i] > cut else 0.0
 
 
 @kernel
