@@ -207,7 +207,7 @@ class AdaBARRONS(CompiledStrategy):
 
     def effort(self, work: Workload) -> Effort:
         periods, n_assets = work.periods, work.n_assets
-        operations = periods * 4000 + (6.0 * periods + 100 * work.changes) * n_assets**2
+        operations = periods * 3000 + (4.5 * periods + 100 * work.changes) * n_assets**2
         return Effort(operations + 1.5 * rebuilding(work), periods * n_assets + 9.0 * n_assets**2)
 
     def initial_state(self, setting: Setting) -> State:

@@ -119,7 +119,7 @@ class Anticor(PerAssetStrategy):
         return Allocated(experts, Anticor(self.window)) if self.nested else Experts(experts)
 
     def effort(self, work: Workload) -> Effort:
-        return Effort(work.periods * (2e3 + work.n_assets**1.6 * (16 + 2 * self.window)))
+        return Effort(work.periods * (1e3 + work.n_assets**1.6 * (16 + 2 * self.window)))
 
     def initial_state(self, setting: Setting) -> State:
         size, window = setting.n_assets, self.window
