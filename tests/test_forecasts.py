@@ -1,12 +1,14 @@
 """What a run is forecast to cost."""
 
 import numpy as np
+import psutil
 import pytest
-from helpers import lognormal, race
+from helpers import lognormal, race, run
 
 import logfolio as lf
 from logfolio.backtesting import costs
 from logfolio.backtesting.costs import effort_of, suits_threads, workload_of
+from logfolio.core import memory
 from logfolio.learning.effort import Workload
 
 
@@ -98,3 +100,23 @@ def test_threads_are_for_runs_that_compiled_work_prevails_in():
     ):
         strategy = lf.strategy(spec)
         assert suits_threads(strategy, market, effort_of(strategy, market)) == suits
+
+
+def test_the_memory_check_respects_a_containers_limit(tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text("500000000\n")
+    (tmp_path / "memory.stat").write_text("anon 200000000\nfile 250000000\n")
+    monkeypatch.setattr(memory, "CONTROL_GROUPS", tmp_path)
+    with pytest.raises(lf.InputError, match=r"0\.3 GB are free"):
+        run("ons", np.ones((1, 8000)))
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="Only some systems have this limit.")
+def test_the_memory_check_respects_a_limit_on_the_address_space():
+    process = psutil.Process()
+    before = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 300_000_000, before[1]))
+    try:
+        available = memory.available_bytes()
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, before)
+    assert available == pytest.approx(3e8, rel=0.1)

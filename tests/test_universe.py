@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 import restatements as plain
 from helpers import (
@@ -28,7 +27,6 @@ from logfolio.backtesting.run import Run
 from logfolio.backtesting.terms import Terms
 from logfolio.backtesting.tours import Tour
 from logfolio.backtesting.universe import setting_at
-from logfolio.core import memory
 from logfolio.data.listing import FROZEN, OUT, QUOTED
 from logfolio.learning.rule import Rule
 
@@ -300,26 +298,6 @@ def test_wrong_shapes_never_reach_a_kernel():
         class TooSmall(lf.EG):
             def initial_state(self, setting):
                 return super().initial_state(setting)._replace(scores=np.zeros(1))
-
-
-def test_the_memory_check_respects_a_containers_limit(tmp_path, monkeypatch):
-    (tmp_path / "memory.max").write_text("500000000\n")
-    (tmp_path / "memory.stat").write_text("anon 200000000\nfile 250000000\n")
-    monkeypatch.setattr(memory, "CONTROL_GROUPS", tmp_path)
-    with pytest.raises(lf.InputError, match=r"0\.3 GB are free"):
-        run("ons", np.ones((1, 8000)))
-
-
-@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="Only some systems have this limit.")
-def test_the_memory_check_respects_a_limit_on_the_address_space():
-    process = psutil.Process()
-    before = process.rlimit(psutil.RLIMIT_AS)
-    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 300_000_000, before[1]))
-    try:
-        available = memory.available_bytes()
-    finally:
-        process.rlimit(psutil.RLIMIT_AS, before)
-    assert available == pytest.approx(3e8, rel=0.1)
 
 
 def test_an_interrupted_update_leaves_a_learner_that_can_go_on(monkeypatch):
